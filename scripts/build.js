@@ -1,0 +1,8 @@
+// Generates the service types from proto/, then compiles src/ into a fresh dist/.
+import { spawnSync } from 'node:child_process';
+import { chmodSync, rmSync } from 'node:fs';
+
+rmSync('dist', { recursive: true, force: true });
+const { status } = spawnSync('buf generate && tsc --noEmitOnError', { shell: true, stdio: 'inherit' });
+if (status !== 0) process.exit(1);
+chmodSync('dist/cli/main.js', 0o755);

@@ -1,0 +1,112 @@
+import { createReadStream } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import { addAbortSignal } from 'node:stream';
+import { type AddOptions, type Queue, WaybillError } from '../index.js';
+import { readAddOptions } from '../queue/client/options.js';
+import { messageOf } from '../support/errors.js';
+import { batchLength, batchLimits } from '../support/limits.js';
+import { checkName } from '../support/names.js';
+import { parseJson } from './json-text.js';
+import { type Entry, type Format, readPayloads } from './payloads.js';
+import { onStopSignal } from './stop-signals.js';
+import { type SharedFlags, withWaybill } from './target.js';
+import { countOf, print, toJson } from './terminal.js';
+
+interface AddFlags extends SharedFlags, Omit<AddOptions, 'backoff'> {
+  from?: string;
+  lines?: boolean;
+  null?: boolean;
+  backoff?: string | number;
+}
+
+const argumentHint = `Put text in double quotes, as in '"hello"', or pass --lines.`;
+
+export async function add(name: string, argument: string | undefined, flags: AddFlags): Promise<void> {
+  const { delay, runAt, priority, attempts, timeout, backoff, from } = flags;
+  const given = {
+    delay,
+    runAt,
+    priority,
+    attempts,
+    timeout,
+    backoff: backoff === undefined ? backoff : { delay: backoff },
+  };
+  const options: AddOptions = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined));
+  const format: Format = flags.null ? 'null' : flags.lines ? 'lines' : 'json';
+  checkName('queue', name);
+  readAddOptions(options, 'add');
+  if (argument === undefined ? from === undefined && process.stdin.isTTY : from !== undefined) {
+    throw new WaybillError(
+      'INVALID_ARGUMENT',
+      'Give either one payload, or --from with a file or - for standard input.',
+    );
+  }
+
+  if (argument !== undefined) {
+    const data = format === 'json' ? parseJson(argument, 'The payload', argumentHint) : argument;
+    const id = await withWaybill(flags, { thread: false }, (waybill) => waybill.queue(name).add(data, options));
+    return print(flags.json ? toJson({ id }) : id);
+  }
+
+  const added = await addFrom(from ?? '-', format, options, (use) =>
+    withWaybill(flags, {}, (waybill) => use(waybill.queue(name))),
+  );
+  return print(flags.json ? toJson({ added }) : `Added ${countOf(added, 'job')} to ${name}.`);
+}
+
+/** Stores batches in order, so that after any failure it can say exactly how far it got. */
+async function addFrom(
+  path: string,
+  format: Format,
+  options: AddOptions,
+  withQueue: (use: (queue: Queue) => Promise<void>) => Promise<void>,
+): Promise<number> {
+  const interrupted = new AbortController();
+  const stopListening = onStopSignal(() => interrupted.abort());
+  const read = () => {
+    const source = path === '-' ? process.stdin : createReadStream(path, { highWaterMark: 256 * 1024 });
+    return readPayloads(addAbortSignal(interrupted.signal, source), format);
+  };
+
+  let added = 0;
+  let last: Entry | undefined;
+  async function store(queue: Queue): Promise<void> {
+    for await (const entries of read()) {
+      for (let start = 0; start < entries.length; ) {
+        interrupted.signal.throwIfAborted();
+        const batch = entries.slice(start, start + batchLimits.items);
+        batch.length = batchLength(batch, ({ weight }) => weight);
+        await queue.addMany(batch.map(({ data }) => ({ data, ...options })));
+        start += batch.length;
+        added += batch.length;
+        last = batch.at(-1);
+      }
+    }
+  }
+
+  try {
+    // A file is checked whole first, so a bad one adds nothing and can simply be mended and added again.
+    if (path !== '-' && (await stat(path)).isFile()) for await (const _ of read());
+
+    await withQueue(store);
+    return added;
+  } catch (error) {
+    const { code, message } = explain(error, path, interrupted.signal);
+    throw new WaybillError(code, `${message}\n${describeStored(added, last, code === 'UNAVAILABLE')}`);
+  } finally {
+    stopListening();
+  }
+}
+
+function explain(error: unknown, path: string, interrupted: AbortSignal): WaybillError {
+  if (error instanceof WaybillError) return error;
+  if (interrupted.aborted) return new WaybillError('ABORTED', 'Interrupted.');
+  return new WaybillError('INVALID_ARGUMENT', `Can't read ${path}: ${messageOf(error)}.`);
+}
+
+function describeStored(added: number, last: Entry | undefined, inDoubt: boolean): string {
+  const doubt = inDoubt ? ` The next ${batchLimits.items} or fewer may have been, with their reply lost.` : '';
+  if (!last) return `Nothing was stored.${doubt}`;
+  const unit = last.unit.toLowerCase();
+  return `Stored ${countOf(added, 'job')}: everything up to and including ${unit} ${last.number}, and nothing after it.${doubt}`;
+}

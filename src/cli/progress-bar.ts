@@ -1,0 +1,44 @@
+import type { JobCounts, Queue } from '../index.js';
+import { clearLine } from './terminal.js';
+
+const redrawMs = 200;
+const barWidth = 24;
+
+/** Draws how far the queue has come since `before`, if stderr is a terminal. Returns the way to erase it. */
+export function showProgress(queue: Queue, before: JobCounts): () => void {
+  if (!process.stderr.isTTY) return () => {};
+  const startedAt = performance.now();
+  let showing = true;
+
+  const draw = (counts: JobCounts) => {
+    if (!showing) return;
+    const line = describe(counts, before, (performance.now() - startedAt) / 1000);
+    process.stderr.write(clearLine + line.slice(0, (process.stderr.columns || 80) - 1));
+    timer.refresh();
+  };
+  // The worker reports an outage, so the bar only stands still.
+  const timer = setTimeout(() => queue.counts().then(draw, () => timer.refresh()), redrawMs).unref();
+  draw(before);
+
+  return () => {
+    showing = false;
+    clearTimeout(timer);
+    process.stderr.write(clearLine);
+  };
+}
+
+function describe(counts: JobCounts, before: JobCounts, seconds: number): string {
+  const dead = Math.max(0, counts.dead - before.dead);
+  const ended = Math.max(0, counts.done - before.done) + dead;
+  const total = ended + counts.waiting + counts.running + counts.delayed;
+  const filled = total === 0 ? 0 : Math.floor((barWidth * ended) / total);
+  return [
+    `${'█'.repeat(filled)}${'░'.repeat(barWidth - filled)} ${ended}/${total}`,
+    ended > 0 && `${(ended / seconds).toFixed(1)}/s`,
+    `${counts.running} running`,
+    counts.delayed > 0 && `${counts.delayed} delayed`,
+    dead > 0 && `${dead} dead`,
+  ]
+    .filter(Boolean)
+    .join('  ');
+}

@@ -1,0 +1,91 @@
+import { setMaxListeners } from 'node:events';
+import { closedError } from '../support/errors.js';
+import { Gate } from '../support/gate.js';
+import type { Dialect } from './dialect.js';
+import type { Access, Driver } from './driver.js';
+import { GroupCommit, type MergedRule } from './group-commit.js';
+import { Notices } from './notices.js';
+import { Publisher } from './publisher.js';
+import { type Rule, Transaction } from './transaction.js';
+
+const maxRacesLost = 5;
+
+/** SQLite or PostgreSQL, as the parts see it. No write resolves before its commit is synced. */
+export class Database {
+  readonly dialect: Dialect;
+  readonly notices = new Notices();
+  readonly #driver: Driver;
+  readonly #commits: GroupCommit;
+  readonly #publisher: Publisher;
+  readonly #gate = new Gate();
+  readonly #closing = new AbortController();
+
+  constructor(driver: Driver) {
+    this.dialect = driver.dialect;
+    this.#driver = driver;
+    this.#commits = new GroupCommit(driver.lanes, (rule) => this.#transact('write', rule));
+    this.#publisher = new Publisher((topics) => driver.publish(topics));
+    setMaxListeners(0, this.#closing.signal);
+    driver.subscribe((topic) => this.notices.wake(topic));
+  }
+
+  /** Aborts when `close` is called, which ends every wait. */
+  get closing(): AbortSignal {
+    return this.#closing.signal;
+  }
+
+  /** Runs `rule` on one snapshot of committed data. */
+  read<Result>(rule: Rule<Result>): Promise<Result> {
+    return this.#gate.pass(() => this.#transact('read', rule));
+  }
+
+  /** Runs `rule` in the next shared commit. If it throws, it alone fails, and has written nothing. */
+  write<Result>(rule: Rule<Result>): Promise<Result> {
+    return this.writeMerged(async (tx) => [await rule(tx)], undefined);
+  }
+
+  /** Like `write`, but `rule` runs once for all the inputs that share the commit. */
+  writeMerged<Input, Result>(rule: MergedRule<Input, Result>, input: Input): Promise<Result> {
+    return this.#gate.pass(() => this.#commits.submit(rule, input));
+  }
+
+  /** Commits `rule` by itself, so that no other write's wait for a row can delay it. */
+  writeUrgent<Result>(rule: Rule<Result>): Promise<Result> {
+    return this.#gate.pass(() => this.#transact('urgent', rule));
+  }
+
+  /** Refuses new calls, and finishes those already made. */
+  async close(): Promise<void> {
+    this.#closing.abort(closedError());
+    await this.#gate.close();
+    this.#publisher.close();
+    await this.#driver.close();
+  }
+
+  async #transact<Result>(access: Access, rule: Rule<Result>): Promise<Result> {
+    for (let racesLost = 0; ; racesLost++) {
+      try {
+        return await this.#attempt(access, rule);
+      } catch (error) {
+        if (racesLost === maxRacesLost || !this.#driver.lostRace(error)) throw error;
+      }
+    }
+  }
+
+  async #attempt<Result>(access: Access, rule: Rule<Result>): Promise<Result> {
+    const session = await this.#driver.begin(access);
+    const tx = new Transaction(session);
+    let result: Result;
+    try {
+      result = await Transaction.apply(tx, rule);
+    } catch (error) {
+      await session.rollback();
+      throw error;
+    }
+    await session.commit();
+
+    for (const topic of tx.topics) this.notices.wake(topic);
+    this.#publisher.publish(tx.topics);
+    return result;
+  }
+}

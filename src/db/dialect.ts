@@ -1,0 +1,71 @@
+import type { AliasedRawBuilder, Expression, Kysely, RawBuilder, SqlBool } from 'kysely';
+
+/** The quickest way back to a row that this transaction has locked. It holds until the row is written. */
+export type RowRef = (number | string) & { readonly rowRef: unique symbol };
+
+/** The types that a bulk input's columns can have, and their values. */
+export interface ColumnValues {
+  ref: RowRef;
+  id: string;
+  text: string;
+  'text?': string | null;
+  integer: number;
+  'integer?': number | null;
+  'bytes?': Uint8Array | null;
+}
+
+export type InputColumns = Record<string, keyof ColumnValues>;
+
+export type InputRow<Columns extends InputColumns> = { [Name in keyof Columns]: ColumnValues[Columns[Name]] };
+
+/** All that differs in the SQL of the two databases. */
+export interface Dialect {
+  /** Builds and compiles queries. It runs none. */
+  readonly builder: Kysely<unknown>;
+
+  readonly types: {
+    /** A UUID. */
+    id: RawBuilder<unknown>;
+    /** A UUID that identifies its row, in a table that also has a `sequence`. */
+    idKey: RawBuilder<unknown>;
+    /** Sorts bytewise. */
+    text: RawBuilder<unknown>;
+    /** 64 bits. */
+    integer: RawBuilder<unknown>;
+    bytes: RawBuilder<unknown>;
+    /** Numbers rows as they are inserted. */
+    sequence: RawBuilder<unknown>;
+    /** A `sequence` that is also the primary key. */
+    sequenceKey: RawBuilder<unknown>;
+  };
+
+  /** The column that gives a row's RowRef. */
+  readonly refColumn: string;
+
+  /** True where `column` is in a list that is passed as one parameter. */
+  among(column: string, list: Expression<readonly (string | number)[]>): Expression<SqlBool>;
+
+  /** The rows passed to a bulk statement, as a table named `input`. */
+  input<Columns extends InputColumns>(columns: Columns): AliasedRawBuilder<InputRow<Columns>, 'input'>;
+
+  /** Ends a select: no other transaction changes its rows before this one ends. */
+  readonly lock: RawBuilder<unknown>;
+  /** Like `lock`, but passes over rows that are locked already. */
+  readonly lockFree: RawBuilder<unknown>;
+
+  /** Selects the `mark` of this transaction's writes. See `changeMark`. */
+  readonly changeMark: RawBuilder<{ mark: number }>;
+  /** Selects the lowest `mark` that an uncommitted write may have. See `changeHorizon`. */
+  readonly changeHorizon: RawBuilder<{ mark: number }>;
+
+  /** Makes other migrators wait until this transaction ends. */
+  readonly lockMigrations: RawBuilder<unknown>;
+  /** Selects a row if the table exists. */
+  findTable(name: string): RawBuilder<unknown>;
+  /** What must exist before the first table, and what the dialect itself stores. */
+  readonly foundation: RawBuilder<unknown>[];
+  /** Tunes a table whose rows are changed or deleted soon after they are written. */
+  tuneForChurn(table: string): RawBuilder<unknown>[];
+  /** Tunes columns whose values are large and seldom worth the time to compress. */
+  tuneForLargeValues(table: string, columns: string[]): RawBuilder<unknown>[];
+}

@@ -1,0 +1,48 @@
+import type { Dialect } from './dialect.js';
+import type { Row, Statement } from './statement.js';
+
+/**
+ * `read` sees one snapshot. `urgent` is a write that must not queue behind other writes' locks.
+ */
+export type Access = 'read' | 'write' | 'urgent';
+
+/**
+ * One open transaction. Statements run in the order sent. After one fails, every later statement
+ * and the commit fail with the same error.
+ */
+export interface Session {
+  /** The database's time when the transaction began. */
+  readonly now: number;
+  query(statement: Statement, params: Row): Promise<Row[]>;
+  /** Sends a statement without waiting for it. */
+  send(statement: Statement, params: Row): void;
+  /** Resolves once the transaction is on disk. If it rejects, the session has ended too. */
+  commit(): Promise<void>;
+  rollback(): Promise<void>;
+}
+
+/** Told of commits by other processes: the topic if it is known, else undefined. */
+export type RemoteNotice = (topic: string | undefined) => void;
+
+/** All that differs in how the two databases are reached. Every error is a WaybillError. */
+export interface Driver {
+  readonly dialect: Dialect;
+  /** How many write transactions are worth having open at once. */
+  readonly lanes: number;
+  begin(access: Access): Promise<Session>;
+  /** True if the transaction that failed with `error` only lost a race, and should run again. */
+  lostRace(error: unknown): boolean;
+  subscribe(hear: RemoteNotice): void;
+  /** Tells other processes of a commit. This may be lost, since they also poll. */
+  publish(topics: string[]): void;
+  close(): Promise<void>;
+}
+
+/** Turns a driver's rows of values into objects, which is faster than having the driver do it. */
+export function toRows(names: readonly string[], tuples: readonly unknown[][]): Row[] {
+  return tuples.map((values) => {
+    const row: Row = {};
+    for (let index = 0; index < names.length; index++) row[names[index] as string] = values[index];
+    return row;
+  });
+}

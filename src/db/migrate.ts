@@ -1,0 +1,76 @@
+import type { Compilable, RawBuilder } from 'kysely';
+import { WaybillError } from '../support/errors.js';
+import type { Database } from './database.js';
+import type { Dialect } from './dialect.js';
+import { type Params, rawStatement, statementsOn } from './statement.js';
+import type { Transaction } from './transaction.js';
+
+type Step = Compilable | RawBuilder<unknown>;
+
+/** One forward-only change of the schema. */
+export interface Migration {
+  name: string;
+  /** Code that doesn't know a breaking migration refuses the database. Other unknown ones are fine. */
+  breaking: boolean;
+  steps(dialect: Dialect): Step[];
+}
+
+interface Applied {
+  name: string;
+  breaking: number;
+  appliedAt: number;
+}
+
+const { statement } = statementsOn<{ migrations: Applied }>();
+
+const lockMigrations = rawStatement((dialect) => dialect.lockMigrations);
+const findLedger = rawStatement((dialect) => dialect.findTable('migrations'));
+const selectApplied = statement((db) => db.selectFrom('migrations').select(['name', 'breaking']));
+const insertApplied = statement((db, $: Params<Applied>) =>
+  db.insertInto('migrations').values({ name: $.name, breaking: $.breaking, appliedAt: $.appliedAt }),
+);
+
+const ledger: Migration = {
+  name: 'ledger',
+  breaking: true,
+  steps: ({ builder, types, foundation }) => [
+    ...foundation,
+    builder.schema
+      .createTable('migrations')
+      .addColumn('name', types.text, (column) => column.primaryKey())
+      .addColumn('breaking', 'integer', (column) => column.notNull())
+      .addColumn('appliedAt', types.integer, (column) => column.notNull()),
+  ],
+};
+
+/** Brings the schema up to date in one transaction, or with `apply` false only checks that it is. */
+export async function migrate(db: Database, migrations: Migration[], apply: boolean): Promise<void> {
+  const known = [ledger, ...migrations];
+  if ((await db.read((tx) => findPending(tx, known))).length === 0) return;
+  if (!apply) {
+    throw new WaybillError(
+      'INCOMPATIBLE_DATABASE',
+      "The database lacks this version's tables. Open it once with { migrate: true }, as a user that may create them.",
+    );
+  }
+
+  await db.write(async (tx) => {
+    tx.run(lockMigrations, {});
+    for (const { name, breaking, steps } of await findPending(tx, known)) {
+      for (const step of steps(db.dialect)) tx.run({ compile: ({ builder }) => step.compile(builder) }, {});
+      tx.run(insertApplied, { name, breaking: Number(breaking), appliedAt: tx.now });
+    }
+  });
+}
+
+async function findPending(tx: Transaction, known: Migration[]): Promise<Migration[]> {
+  const applied = (await tx.first(findLedger, {})) ? await tx.all(selectApplied, {}) : [];
+  const alien = applied.find(({ name, breaking }) => breaking && !known.some((ours) => ours.name === name));
+  if (alien) {
+    throw new WaybillError(
+      'INCOMPATIBLE_DATABASE',
+      `A newer version of Waybill has changed this database (migration '${alien.name}'). Upgrade Waybill to open it.`,
+    );
+  }
+  return known.filter(({ name }) => !applied.some((done) => done.name === name));
+}

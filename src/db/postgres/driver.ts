@@ -1,0 +1,143 @@
+import { createHash } from 'node:crypto';
+import { sql } from 'kysely';
+import pg from 'pg';
+import type { Clock } from '../../support/clock.js';
+import { WaybillError } from '../../support/errors.js';
+import type { PostgresTarget, Surroundings } from '../connect.js';
+import type { Dialect } from '../dialect.js';
+import type { Access, Driver, RemoteNotice, Session } from '../driver.js';
+import { rawStatement, type Statement } from '../statement.js';
+import { postgresDialect } from './dialect.js';
+import { explain, sqlStateOf } from './errors.js';
+import { Notifier } from './notifier.js';
+import { type NamedQuery, PostgresSession } from './session.js';
+
+const maxLanes = 4;
+const deadlock = '40P01';
+
+const beginRead = rawStatement(() => sql`begin isolation level repeatable read read only`);
+const beginWrite = rawStatement(() => sql`begin isolation level read committed`);
+
+/**
+ * A queue's tables swing between empty and huge faster than their statistics follow, so plans are
+ * made once and held to the indexes. Like all our settings these last for one transaction, and so
+ * never reach another user of a pooled connection.
+ */
+const planning = {
+  plan_cache_mode: 'force_generic_plan',
+  enable_seqscan: 'off',
+  enable_bitmapscan: 'off',
+  enable_hashjoin: 'off',
+  enable_mergejoin: 'off',
+  jit: 'off',
+};
+
+function setUpStatement(settings: Record<string, string | number>) {
+  const calls = Object.entries(settings).map(
+    ([name, value]) => sql`set_config(${sql.lit(name)}, ${sql.lit(String(value))}, true)`,
+  );
+  return rawStatement(
+    () => sql`select
+      floor(extract(epoch from clock_timestamp()) * 1000)::bigint as now,
+      current_setting('server_encoding') as encoding,
+      concat(
+        ${sql.join(calls)},
+        case current_setting('synchronous_commit') when 'off' then set_config('synchronous_commit', 'on', true) end
+      ) as settings`,
+  );
+}
+
+export class PostgresDriver implements Driver {
+  readonly dialect: Dialect;
+  readonly lanes: number;
+  readonly #config: pg.ClientConfig;
+  readonly #schema: string;
+  readonly #clock: Clock | undefined;
+  readonly #pool: pg.Pool;
+  readonly #urgentPool: pg.Pool;
+  readonly #setUp: Statement;
+  readonly #prepared = new WeakMap<Statement, NamedQuery>();
+  #notifier: Notifier | undefined;
+
+  constructor({ url, schema, poolSize, stallTimeoutMs }: PostgresTarget, { busyTimeoutMs, clock }: Surroundings) {
+    const types = new pg.TypeOverrides();
+    types.setTypeParser(pg.types.builtins.INT8, Number);
+    types.setTypeParser(pg.types.builtins.NUMERIC, Number);
+
+    this.dialect = postgresDialect(schema);
+    this.lanes = Math.max(1, Math.min(maxLanes, poolSize - 1));
+    this.#schema = schema;
+    this.#clock = clock;
+    this.#config = {
+      connectionString: url,
+      fallback_application_name: 'waybill',
+      connectionTimeoutMillis: busyTimeoutMs,
+      // A server that vanishes without closing its connections would otherwise hold a lane for good.
+      query_timeout: busyTimeoutMs + 60_000,
+      keepAlive: true,
+      keepAliveInitialDelayMillis: 10_000,
+      pipeline: true,
+      types,
+    };
+    // The pool drops an idle connection that fails, and the next transaction opens another.
+    this.#pool = new pg.Pool({ ...this.#config, max: poolSize }).on('error', () => {});
+    this.#urgentPool = new pg.Pool({ ...this.#config, max: 1 }).on('error', () => {});
+    this.#setUp = setUpStatement({
+      ...planning,
+      lock_timeout: busyTimeoutMs,
+      idle_in_transaction_session_timeout: stallTimeoutMs,
+      tcp_user_timeout: stallTimeoutMs,
+    });
+  }
+
+  async begin(access: Access): Promise<Session> {
+    const client = await (access === 'urgent' ? this.#urgentPool : this.#pool).connect().catch((error) => {
+      throw explain(error);
+    });
+    const session = new PostgresSession(client, this.#prepare);
+    try {
+      session.send(access === 'read' ? beginRead : beginWrite, {});
+      const [server] = (await session.query(this.#setUp, {})) as [{ now: number; encoding: string }];
+      checkEncoding(server.encoding);
+      session.now = Math.floor(this.#clock?.now() ?? server.now);
+      return session;
+    } catch (error) {
+      await session.rollback();
+      throw error;
+    }
+  }
+
+  lostRace(error: unknown): boolean {
+    return sqlStateOf(error) === deadlock;
+  }
+
+  subscribe(hear: RemoteNotice): void {
+    this.#notifier = new Notifier(this.#config, this.#schema, hear);
+  }
+
+  publish(topics: string[]): void {
+    this.#notifier?.publish(topics);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#notifier?.close(), this.#pool.end(), this.#urgentPool.end()]);
+  }
+
+  readonly #prepare = (statement: Statement): NamedQuery => {
+    let prepared = this.#prepared.get(statement);
+    if (!prepared) {
+      const { sql: text, parameters } = statement.compile(this.dialect);
+      prepared = { name: `waybill_${createHash('sha256').update(text).digest('hex').slice(0, 24)}`, text, parameters };
+      this.#prepared.set(statement, prepared);
+    }
+    return prepared;
+  };
+}
+
+function checkEncoding(encoding: string): void {
+  if (encoding === 'UTF8' || encoding === 'SQL_ASCII') return;
+  throw new WaybillError(
+    'INCOMPATIBLE_DATABASE',
+    `This database's encoding is ${encoding}, which can't hold all text. Use one created with ENCODING 'UTF8'.`,
+  );
+}

@@ -1,0 +1,20 @@
+import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
+import BetterSqlite3 from 'better-sqlite3';
+import { durablePragmas } from './file.js';
+
+const port = parentPort as MessagePort;
+const connection = new BetterSqlite3(workerData, { fileMustExist: true });
+for (const pragma of durablePragmas) connection.pragma(pragma);
+
+port.on('message', (command: 'checkpoint' | 'close') => {
+  if (command === 'close') {
+    connection.close();
+    port.close();
+    return;
+  }
+  try {
+    connection.pragma('wal_checkpoint(passive)');
+  } catch {
+    // The log still holds everything, and a writer that meets the same trouble reports it.
+  }
+});

@@ -1,0 +1,56 @@
+import { SqliteAdapter, SqliteIntrospector, SqliteQueryCompiler, sql } from 'kysely';
+import { createBuilder } from '../builder.js';
+import type { Dialect, InputColumns, InputRow } from '../dialect.js';
+
+/** Stands in the parameters for a bulk statement's rows, and `rowsMarker` for them in its text. */
+export class RowsSlot {
+  readonly columns: string[];
+
+  constructor(columns: string[]) {
+    this.columns = columns;
+  }
+}
+
+export const rowsMarker = 'values /* rows */ ?';
+
+export function sqliteDialect(): Dialect {
+  return {
+    builder: createBuilder({
+      createAdapter: () => new SqliteAdapter(),
+      createIntrospector: (db) => new SqliteIntrospector(db),
+      createQueryCompiler: () => new SqliteQueryCompiler(),
+    }),
+
+    types: {
+      id: sql`text`,
+      idKey: sql`text not null unique`,
+      text: sql`text`,
+      integer: sql`integer`,
+      bytes: sql`blob`,
+      sequence: sql`integer primary key`,
+      sequenceKey: sql`integer primary key`,
+    },
+
+    refColumn: 'rowid',
+    among: (column, list) => sql`${sql.ref(column)} in (select value from json_each(${list}))`,
+
+    input<Columns extends InputColumns>(columns: Columns) {
+      const names = Object.keys(columns);
+      const named = names.map((name, index) => sql`${sql.raw(`column${index + 1}`)} as ${sql.id(name)}`);
+      const rows = sql`values /* rows */ ${new RowsSlot(names)}`;
+      return sql<InputRow<Columns>>`(select ${sql.join(named)} from (${rows}))`.as('input');
+    },
+
+    // There is one writer at a time, so it needs no locks, and commits are in order.
+    lock: sql``,
+    lockFree: sql``,
+    lockMigrations: sql`select 1`,
+    changeMark: sql`update change_marks set last = last + 1 returning last as mark`,
+    changeHorizon: sql`select last + 1 as mark from change_marks`,
+
+    findTable: (name) => sql`select 1 from sqlite_schema where type = 'table' and name = ${name}`,
+    foundation: [sql`create table change_marks as select 0 as last`],
+    tuneForChurn: () => [],
+    tuneForLargeValues: () => [],
+  };
+}

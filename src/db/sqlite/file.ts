@@ -1,0 +1,46 @@
+import { closeSync, existsSync, fsyncSync, mkdirSync, openSync } from 'node:fs';
+import { dirname } from 'node:path';
+import BetterSqlite3 from 'better-sqlite3';
+import { WaybillError } from '../../support/errors.js';
+import type { SqliteTarget } from '../connect.js';
+
+/** A commit or checkpoint is on the disk when it returns. On macOS only `fullfsync` gives that. */
+export const durablePragmas = ['synchronous = full', 'fullfsync = on'];
+
+const pragmas = [
+  'journal_mode = wal',
+  ...durablePragmas,
+  'temp_store = memory',
+  // At this many pages the writer copies what the checkpointer has not, and the log starts over.
+  'wal_autocheckpoint = 4000',
+  // A log that one huge transaction has grown is cut back to this many bytes.
+  `journal_size_limit = ${32 * 1024 * 1024}`,
+];
+
+/** Opens the file. A lock fails at once, so that the caller can wait without blocking its thread. */
+export function openFile({ file, create, pragmas: own = [] }: SqliteTarget): BetterSqlite3.Database {
+  if (create) createFolder(dirname(file));
+  else if (!existsSync(file)) {
+    throw new WaybillError('NOT_FOUND', `There is no Waybill data in ${dirname(file)}. Check the path.`);
+  }
+
+  const connection = new BetterSqlite3(file, { timeout: 0 });
+  try {
+    for (const pragma of [...pragmas, ...own]) connection.pragma(pragma);
+    return connection;
+  } catch (error) {
+    connection.close();
+    throw error;
+  }
+}
+
+/** SQLite syncs the folder that holds its files, but not the folders that lead to it. */
+function createFolder(folder: string): void {
+  const first = mkdirSync(folder, { recursive: true, mode: 0o700 });
+  if (!first || process.platform === 'win32') return;
+  for (let created = folder; created.length >= first.length; created = dirname(created)) {
+    const parent = openSync(dirname(created), 'r');
+    fsyncSync(parent);
+    closeSync(parent);
+  }
+}

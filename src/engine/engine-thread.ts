@@ -1,0 +1,23 @@
+import { type MessagePort, parentPort } from 'node:worker_threads';
+import { asWaybillError } from '../support/errors.js';
+import { Channel } from './channel.js';
+import { type EngineConfig, openEngine } from './engine.js';
+import type { Method } from './services.js';
+import { stayAwakeAfterSending } from './stay-awake.js';
+
+const methods = new Map<string, Method>();
+const port = stayAwakeAfterSending(parentPort as MessagePort);
+const channel = new Channel(port, 'engine', (name) => methods.get(name) as Method);
+
+function report(error: unknown): void {
+  const { code, message } = asWaybillError(error);
+  void channel.call('report', { code, message });
+}
+
+methods.set('open', async (config) => {
+  const { services, close } = await openEngine(config as EngineConfig, { report });
+  methods.set('close', close);
+  for (const [service, client] of Object.entries(services)) {
+    for (const [name, method] of Object.entries(client)) methods.set(`${service}.${name}`, method as Method);
+  }
+});

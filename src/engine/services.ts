@@ -1,0 +1,45 @@
+import type { DescMethod, DescService } from '@bufbuild/protobuf';
+import { Keeper } from '../generated/waybill/local/keeper_pb.js';
+import { Placement } from '../generated/waybill/v1/placement_pb.js';
+import { Queues, Work } from '../generated/waybill/v1/queue_pb.js';
+import type { Call, Client, Implementation } from '../support/service.js';
+
+/** What an engine serves. */
+export const engineServices = { placement: Placement, queues: Queues, work: Work };
+
+/** What a client calls: those, and what runs beside it on its own behalf. */
+export const clientServices = { ...engineServices, keeper: Keeper };
+
+type Descriptors = Record<string, DescService>;
+
+export type Implementations<Of extends Descriptors> = { [Name in keyof Of]: Implementation<Of[Name]> };
+export type Clients<Of extends Descriptors> = { [Name in keyof Of]: Client<Of[Name]> };
+
+/** Any method, as a transport sees it. A stream in either direction is an async iterable. */
+export type Method = (request: unknown, call?: Partial<Call>) => unknown;
+
+/** The one loop over the descriptors: builds a client from a function for each method. */
+export function mapMethods<Of extends Descriptors>(
+  descriptors: Of,
+  make: (method: DescMethod, service: string) => Method,
+): Clients<Of> {
+  const entries = Object.entries(descriptors).map(([name, { methods }]) => [
+    name,
+    Object.fromEntries(methods.map((method) => [method.localName, make(method, name)])),
+  ]);
+  return Object.fromEntries(entries);
+}
+
+export function methodOf(services: object, service: string, name: string): Method {
+  return (services as Record<string, Record<string, Method>>)[service]?.[name] as Method;
+}
+
+export function streamsReplies({ methodKind }: DescMethod): boolean {
+  return methodKind === 'server_streaming' || methodKind === 'bidi_streaming';
+}
+
+/** An open Waybill's services, however they are reached. */
+export interface Backend {
+  services: Clients<typeof clientServices>;
+  close(): Promise<void>;
+}

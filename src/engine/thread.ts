@@ -1,0 +1,48 @@
+import { Worker } from 'node:worker_threads';
+import { closedError, type ErrorCode, messageOf, type Report, WaybillError } from '../support/errors.js';
+import { Channel } from './channel.js';
+import type { EngineConfig } from './engine.js';
+import { type Backend, clientServices, mapMethods, streamsReplies } from './services.js';
+
+/** Opens an engine on a thread of its own. engine-thread.ts is the other end. */
+export async function openOnThread(config: EngineConfig, report: Report): Promise<Backend> {
+  // The application's flags, such as --input-type or a loader, are not meant for this thread.
+  const thread = new Worker(new URL('./engine-thread.js', import.meta.url), { execArgv: [], name: 'waybill' });
+  const channel = new Channel(thread, 'application', () => (trouble) => {
+    const { code, message } = trouble as { code: ErrorCode; message: string };
+    report(new WaybillError(code, message));
+  });
+
+  let opened = false;
+  thread.on('error', (cause) => {
+    const remedy = opened ? 'Restart the process.' : 'In a bundle, leave waybill external or pass { thread: false }.';
+    const error = new WaybillError('INTERNAL', `Waybill's thread failed: ${messageOf(cause)}. ${remedy}`, { cause });
+    channel.fail(error);
+    if (opened) report(error);
+  });
+  thread.on('exit', () => channel.fail(closedError()));
+
+  try {
+    await channel.call('open', config);
+    opened = true;
+  } catch (error) {
+    await thread.terminate();
+    throw error;
+  }
+
+  return {
+    services: mapMethods(clientServices, (method, service) => {
+      const name = `${service}.${method.localName}`;
+      if (streamsReplies(method)) return (request, call) => channel.stream(name, request, call);
+      return (request, call) => channel.call(name, request, call);
+    }),
+
+    async close() {
+      try {
+        await channel.call('close', undefined);
+      } finally {
+        await thread.terminate();
+      }
+    },
+  };
+}

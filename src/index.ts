@@ -1,0 +1,21 @@
+export type { OpenOptions } from './open-options.js';
+export type { Handler, Job } from './queue/client/job.js';
+export type {
+  AddOptions,
+  Backoff,
+  CloseOptions,
+  Keep,
+  NewJob,
+  QueueConfig,
+  WaitOptions,
+  WorkOptions,
+} from './queue/client/options.js';
+export type { Queue } from './queue/client/queue.js';
+export type { FailedAttempt, JobCounts, JobRecord, QueueStats } from './queue/client/records.js';
+export type { Worker } from './queue/client/worker.js';
+export type { JobError } from './queue/job-error.js';
+export { type JobState, jobStates } from './queue/states.js';
+export type { Clock } from './support/clock.js';
+export type { Duration } from './support/duration.js';
+export { type ErrorCode, PermanentError, WaybillError } from './support/errors.js';
+export { open, type Waybill } from './waybill.js';

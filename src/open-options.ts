@@ -1,0 +1,116 @@
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { z } from 'zod';
+import type { Target } from './db/connect.js';
+import type { Clock } from './support/clock.js';
+import type { Duration } from './support/duration.js';
+import { WaybillError } from './support/errors.js';
+import { callback, check, duration, options, wholeNumber } from './support/options.js';
+
+export interface OpenOptions {
+  /** Create the folder if it holds no data yet. Default true. */
+  create?: boolean;
+  /** Hears of trouble in the background, such as a lost database. By default it goes to stderr. */
+  onError?: (error: WaybillError) => void;
+  /** False runs the engine in the calling thread, for bundlers and serverless hosts. Default true. */
+  thread?: boolean;
+  /** Create and upgrade tables as needed. Default true. */
+  migrate?: boolean;
+  /** The PostgreSQL schema that holds Waybill's tables. Default `waybill`. */
+  schema?: string;
+  /** The most PostgreSQL connections for transactions. Two more serve heartbeats and wake-ups. Default 10. */
+  poolSize?: number;
+  /** How long after its last heartbeat this process loses its jobs. Default 10 s. */
+  lease?: Duration;
+  /** How long the event loop may stay blocked before this process gives up its jobs. Default 5 min. */
+  maxBlocked?: Duration;
+  /** How long a call waits for a database that is locked or can't be reached. Default 15 s. */
+  busyTimeout?: Duration;
+  /** Replaces the database's clock, for tests. It implies `thread: false`. */
+  clock?: Clock;
+  /** Replaces Math.random in backoff, for tests. It implies `thread: false`. */
+  random?: () => number;
+}
+
+const between = (minMs: number, maxMs: number, range: string) =>
+  duration.refine((ms) => ms === undefined || (ms >= minMs && ms <= maxMs), `expected ${range}`);
+
+const openOptions = options({
+  create: z.boolean(),
+  onError: callback<(error: WaybillError) => void>(),
+  thread: z.boolean(),
+  migrate: z.boolean(),
+  schema: z.string().regex(/^[a-z_][a-z0-9_]{0,62}$/, 'expected up to 63 lower-case letters, digits and underscores'),
+  poolSize: wholeNumber(1, 1000),
+  lease: between(200, 86_400_000, 'from 200 ms to a day'),
+  maxBlocked: duration,
+  busyTimeout: between(1, 86_400_000, 'from 1 ms to a day'),
+  clock: z.custom<Clock>(isClock, 'expected an object with now() and after()'),
+  random: callback<() => number>(),
+});
+
+function isClock(value: unknown): boolean {
+  const { now, after } = (value ?? {}) as Partial<Clock>;
+  return typeof now === 'function' && typeof after === 'function';
+}
+
+/** Checks what `open` was given, and fills in the defaults. */
+export function resolveOpen(url: unknown, given: unknown) {
+  const {
+    create = true,
+    migrate = true,
+    schema = 'waybill',
+    poolSize = 10,
+    lease: leaseMs = 10_000,
+    maxBlocked: maxBlockedMs = 300_000,
+    busyTimeout: busyTimeoutMs = 15_000,
+    onError,
+    clock,
+    random,
+    thread = !clock && !random,
+  } = check(openOptions, given ?? {}, 'open()');
+  if (thread && (clock || random)) throw invalid("a clock or random can't cross to the engine's thread. Drop `thread`");
+
+  const place = placeOf(url);
+  const target: Target = /^postgres(ql)?:\/\//i.test(place)
+    ? { kind: 'postgres', url: checkUrl(place), schema, poolSize, stallTimeoutMs: Math.ceil(leaseMs / 2) }
+    : { kind: 'sqlite', file: resolve(folderOf(place), 'waybill.db'), create, threads: thread };
+
+  return {
+    engine: { target, migrate, busyTimeoutMs },
+    presence: { leaseMs, maxBlockedMs },
+    thread,
+    onError,
+    clock,
+    random,
+  };
+}
+
+function placeOf(url: unknown): string {
+  if (url instanceof URL) return url.href;
+  if (typeof url === 'string' && url.trim() !== '') return url;
+  if (url !== undefined) throw invalid('the first argument must be a folder or a URL. Options come second');
+  if (process.env.WAYBILL_URL) return process.env.WAYBILL_URL;
+  if (process.env.NODE_ENV !== 'production') return 'waybill-data';
+  throw invalid(
+    'with NODE_ENV=production Waybill does not guess a folder, since a container would throw it away. ' +
+      'Pass a folder or a URL, or set WAYBILL_URL',
+  );
+}
+
+/** A mistyped URL must not become a folder. It isn't repeated in the error, since it may hold a password. */
+function folderOf(place: string): string {
+  if (place.startsWith('file:')) return fileURLToPath(place);
+  if (!/:\/\/|^(postgres|postgresql|sqlite|:memory):|^\S+:\S*@|\bpassword=/i.test(place)) return place;
+  throw invalid('this is not a kind of URL that Waybill knows. Pass a folder, or a URL that starts with postgres://');
+}
+
+function checkUrl(url: string): string {
+  // A URL for a Unix socket may have a user and no host.
+  if (URL.canParse(url.replace('@/', '@localhost/'))) return url;
+  throw invalid('the PostgreSQL URL is malformed. Percent-encode any of / # ? @ in its password');
+}
+
+function invalid(problem: string): WaybillError {
+  return new WaybillError('INVALID_ARGUMENT', `open(): ${problem}.`);
+}

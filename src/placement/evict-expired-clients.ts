@@ -1,0 +1,65 @@
+import { sql } from 'kysely';
+import type { Params } from '../db/statement.js';
+import type { Transaction } from '../db/transaction.js';
+import { idleMs, type UpkeepTask } from '../db/upkeep.js';
+import { clientGoneTopic } from './heartbeats.js';
+import { statement } from './tables.js';
+
+type Now = Params<{ now: number }>;
+
+const isLate = ($: Now) => sql<boolean>`expires_at - lease_ms / 2 < ${$.now}`;
+
+const findLate = statement((db, $: Now) => db.selectFrom('clients').select('id').where(isLate($)).limit(1));
+
+const probeLate = statement((db, $: Now, dialect) =>
+  db
+    .updateTable('clients')
+    .set({ probedAt: $.now })
+    .where('id', 'in', db.selectFrom('clients').select('id').where(isLate($)).modifyEnd(dialect.lockFree))
+    .returning(['id', 'leaseMs', 'expiresAt']),
+);
+
+const deleteClients = statement((db, $: Params<{ ids: number[] }>, dialect) =>
+  db.deleteFrom('clients').where(dialect.among('id', $.ids)),
+);
+
+/** An unbroken run of our own writes, all of which found one client late. */
+interface Vigil {
+  since: number;
+  until: number;
+  leaseMs: number;
+}
+
+/**
+ * An expired heartbeat may only mean that the database stalled or the machine slept. So a client is
+ * evicted only once we have ourselves been writing to its row for half a lease, with no gap: in
+ * that time it could have written there too.
+ */
+export function evictExpiredClients(): UpkeepTask {
+  let vigils = new Map<number, Vigil>();
+
+  async function probe(tx: Transaction): Promise<Map<number, Vigil>> {
+    const { now } = tx;
+    const continued = new Map<number, Vigil>();
+    const evicted: number[] = [];
+    for (const { id, leaseMs, expiresAt } of await tx.all(probeLate, { now })) {
+      const vigil = vigils.get(id);
+      const since = vigil && Math.abs(now - vigil.until) <= leaseMs / 4 ? vigil.since : now;
+      if (expiresAt < now && now - since >= leaseMs / 2) evicted.push(id);
+      else continued.set(id, { since, until: now, leaseMs });
+    }
+    if (evicted.length > 0) {
+      tx.run(deleteClients, { ids: evicted });
+      tx.notify(clientGoneTopic);
+    }
+    return continued;
+  }
+
+  return {
+    async run(db) {
+      const late = await db.read((tx) => tx.first(findLate, { now: tx.now }));
+      vigils = late ? await db.writeUrgent(probe) : new Map();
+      return [...vigils.values()].reduce((soonest, { leaseMs }) => Math.min(soonest, leaseMs / 20), idleMs);
+    },
+  };
+}

@@ -1,0 +1,157 @@
+import { hasCode } from '../../support/errors.js';
+import { batchLength, batchLimits } from '../../support/limits.js';
+import { weightOf } from '../../support/payload.js';
+import { retryDelayMs } from '../../support/retry-delay.js';
+import type { ClaimedJob, ExchangeRequest, Hold, Outcome } from '../messages.js';
+import type { Claims } from './claims.js';
+import type { Session } from './session.js';
+
+/** While one exchange commits, the worker runs the jobs of the other. */
+const maxInFlight = 2;
+const maxTake = batchLimits.items / maxInFlight;
+const pollMs = 30_000;
+
+/** The worker, as its courier sees it. */
+export interface Depot {
+  /** How many more jobs it would take now. */
+  room(): number;
+  /** `dry` if the queue had no more. */
+  receive(jobs: ClaimedJob[], dry: boolean): void;
+  /** An exchange has ended, well or badly. */
+  changed(): void;
+}
+
+interface Trip {
+  outcomes: Outcome[];
+  take: number;
+  /** Only a wait for jobs can be called off. */
+  poll?: AbortController;
+}
+
+/** Carries one worker's outcomes to the engine and brings jobs back, both in the same call. */
+export class Courier {
+  readonly #session: Session;
+  readonly #claims: Claims;
+  readonly #queue: string;
+  readonly #depot: Depot;
+  readonly #trips = new Set<Trip>();
+  #unsent: Outcome[] = [];
+  #dry = false;
+  #scheduled = false;
+  #failures = 0;
+  #rest: NodeJS.Timeout | undefined;
+  #stopped = false;
+
+  constructor(session: Session, claims: Claims, queue: string, depot: Depot) {
+    this.#session = session;
+    this.#claims = claims;
+    this.#queue = queue;
+    this.#depot = depot;
+  }
+
+  get idle(): boolean {
+    return this.#trips.size === 0 && this.#unsent.length === 0;
+  }
+
+  /** A job is held until its outcome has been answered. */
+  holds(): Hold[] {
+    return [...this.#trips].flatMap(({ outcomes }) => outcomes).concat(this.#unsent);
+  }
+
+  post(outcome: Outcome): void {
+    this.#unsent.push(outcome);
+    this.nudge();
+  }
+
+  /** Sets out at the end of this tick, if there is anything to carry or room for more. */
+  nudge(): void {
+    if (this.#scheduled) return;
+    this.#scheduled = true;
+    process.nextTick(this.#dispatch);
+  }
+
+  stopWaiting(): void {
+    for (const { poll } of this.#trips) poll?.abort();
+  }
+
+  /** Claims one job that must run alone. False if there was none. */
+  async fetchSuspect(): Promise<boolean> {
+    return (await this.#travel({ outcomes: [], take: 1 }, { suspects: true })) > 0;
+  }
+
+  /** Gives up, and gives the number of outcomes that were never answered. */
+  stop(): number {
+    this.#stopped = true;
+    clearTimeout(this.#rest);
+    return this.holds().length;
+  }
+
+  readonly #dispatch = (): void => {
+    this.#scheduled = false;
+    if (this.#stopped || this.#rest || this.#claims.clientId === undefined) return;
+
+    let room = this.#depot.room();
+    let polling = false;
+    for (const { take, poll } of this.#trips) {
+      room -= take;
+      polling ||= poll !== undefined;
+    }
+    const take = Math.max(0, Math.min(room, maxTake));
+    if (this.#trips.size - Number(polling) >= maxInFlight) return;
+
+    if (this.#unsent.length > 0) {
+      const length = batchLength(this.#unsent, (outcome) => outcome.error?.length ?? weightOf(outcome));
+      void this.#travel({ outcomes: this.#unsent.splice(0, length), take });
+    } else if (take === 0 || polling) return;
+    else if (this.#dry) void this.#travel({ outcomes: [], take, poll: new AbortController() }, { waitMs: pollMs });
+    else void this.#travel({ outcomes: [], take });
+
+    // Sent in this tick, a second exchange would share the first one's commit and never overlap it.
+    if (room > take || this.#unsent.length > 0) setImmediate(() => this.nudge());
+  };
+
+  /** Gives the number of jobs received. */
+  async #travel(trip: Trip, extra?: Partial<ExchangeRequest>): Promise<number> {
+    const { outcomes, take, poll } = trip;
+    const { clientId, claim } = this.#claims.open();
+    this.#trips.add(trip);
+    let jobs: ClaimedJob[] | undefined;
+    try {
+      const request = { queue: this.#queue, clientId, claim, outcomes, take, ...extra };
+      ({ jobs } = await this.#session.work.exchange(request, poll && { signal: poll.signal }));
+      this.#failures = 0;
+    } catch (error) {
+      if (!poll?.signal.aborted) this.#recover(error, outcomes);
+    }
+
+    this.#trips.delete(trip);
+    if (jobs && take > 0) {
+      this.#dry = jobs.length < take && !isHeavy(jobs);
+      this.#depot.receive(jobs, this.#dry);
+    }
+    this.#claims.close(claim, jobs !== undefined);
+    this.#depot.changed();
+    this.nudge();
+    return jobs?.length ?? 0;
+  }
+
+  /** Outcomes are sent again. One that was recorded after all is refused the second time. */
+  #recover(error: unknown, outcomes: Outcome[]): void {
+    if (this.#stopped) return;
+    // An eviction is reported once, by the heartbeat.
+    if (!hasCode(error, 'LEASE_LOST')) this.#session.report(error);
+    this.#unsent = outcomes.concat(this.#unsent);
+    this.#rest ??= setTimeout(
+      () => {
+        this.#rest = undefined;
+        this.nudge();
+      },
+      retryDelayMs(this.#failures++),
+    );
+  }
+}
+
+/** Whether a batch may have been cut short by its bytes, and not by the end of the queue. */
+function isHeavy(jobs: ClaimedJob[]): boolean {
+  return jobs.reduce((bytes, job) => bytes + weightOf(job), 0) > batchLimits.bytes / 2;
+}

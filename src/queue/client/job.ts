@@ -1,0 +1,111 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { hasCode, PermanentError, type WaybillError } from '../../support/errors.js';
+import { limits } from '../../support/limits.js';
+import { decodePayload, encodeJson, encodePayload } from '../../support/payload.js';
+import { encodeError } from '../job-error.js';
+import type { ClaimedJob, Outcome } from '../messages.js';
+import { parsePayload } from './schema.js';
+
+/** A job as its handler sees it. */
+export interface Job<Data = unknown> {
+  readonly id: string;
+  readonly queue: string;
+  readonly data: Data;
+  /** Counts from 1. */
+  readonly attempt: number;
+  /** Aborts on a timeout, a cancel, a lost lease, or a shutdown whose grace has run out. */
+  readonly signal: AbortSignal;
+  /** Stores a number or other small JSON for `get` to show. Rejects if the job is no longer ours. */
+  progress(value: unknown): Promise<void>;
+}
+
+export type Handler<Data = unknown, Output = unknown> = (job: Job<Data>) => Output | Promise<Output>;
+
+/** What a worker was asked to do. */
+export interface Duty {
+  queue: string;
+  handler: Handler;
+  schema: StandardSchemaV1 | undefined;
+  concurrency: number;
+}
+
+type SendProgress = (run: Run, json: string) => Promise<void>;
+
+/** One attempt at one job. */
+export class Run {
+  readonly claimed: ClaimedJob;
+  /** Set once the job is no longer this worker's to settle. */
+  lost = false;
+  #controller: AbortController | undefined;
+
+  constructor(claimed: ClaimedJob) {
+    this.claimed = claimed;
+  }
+
+  /** Made on demand, since most handlers never ask and it costs more than the rest of a run. */
+  get controller(): AbortController {
+    this.#controller ??= new AbortController();
+    return this.#controller;
+  }
+
+  /** Calls the handler. Never rejects. */
+  async perform({ queue, handler, schema }: Duty, sendProgress: SendProgress): Promise<Outcome> {
+    const { id, token } = this.claimed;
+    // Another attempt can't mend a bad payload, and would repeat finished work for a bad result.
+    let permanent = true;
+    try {
+      const data = schema ? await parsePayload(schema, this.claimed, 'The payload') : decodePayload(this.claimed);
+      permanent = false;
+      const result = await handler(new RunningJob(this, queue, data, sendProgress));
+      permanent = true;
+      return result === undefined ? { id, token } : { id, token, ...encodePayload(result, "The handler's result") };
+    } catch (error) {
+      // A schema that itself throws may only have failed to reach something.
+      const ours = permanent && hasCode(error, 'INVALID_PAYLOAD', 'TOO_LARGE');
+      return { id, token, error: encodeError(error), permanent: ours || error instanceof PermanentError };
+    }
+  }
+
+  /** Tells the handler to stop, and gives the outcome that fails this attempt. */
+  fail(reason: WaybillError): Outcome {
+    this.controller.abort(reason);
+    return { id: this.claimed.id, token: this.claimed.token, error: encodeError(reason) };
+  }
+}
+
+/** The outcome that gives a job back with no attempt used. */
+export function unfinished({ id, token }: ClaimedJob): Outcome {
+  return { id, token, unfinished: true };
+}
+
+class RunningJob implements Job {
+  readonly id: string;
+  readonly queue: string;
+  readonly data: unknown;
+  readonly attempt: number;
+  readonly #run: Run;
+  readonly #sendProgress: SendProgress;
+
+  constructor(run: Run, queue: string, data: unknown, sendProgress: SendProgress) {
+    this.id = run.claimed.id;
+    this.queue = queue;
+    this.data = data;
+    this.attempt = run.claimed.attempt;
+    this.#run = run;
+    this.#sendProgress = sendProgress;
+  }
+
+  get signal(): AbortSignal {
+    return this.#run.controller.signal;
+  }
+
+  /** A getter, so that it still works when a handler destructures its job. */
+  get progress(): Job['progress'] {
+    return (value) => {
+      const stored = this.#sendProgress(this.#run, encodeJson(value, 'The progress', limits.maxProgressBytes));
+      // Progress is often not awaited, and losing it must not bring the process down.
+      stored.catch(() => {});
+      return stored;
+    };
+  }
+}

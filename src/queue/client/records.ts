@@ -1,0 +1,64 @@
+import { decodePayload } from '../../support/payload.js';
+import type { JobError } from '../job-error.js';
+import type { JobMessage, QueueSummary } from '../messages.js';
+import type { JobState } from '../states.js';
+
+export interface FailedAttempt extends JobError {
+  attempt: number;
+  at: Date;
+}
+
+/** A job as it is stored. */
+export interface JobRecord<Input = unknown, Output = unknown> {
+  id: string;
+  queue: string;
+  state: JobState;
+  data: Input;
+  /** The attempts used so far, counting one that is running. */
+  attempt: number;
+  priority: number;
+  result?: Output;
+  /** What the latest attempt last passed to `job.progress`. */
+  progress?: unknown;
+  /** The latest of `errors`, unless the job has since succeeded. */
+  error?: FailedAttempt;
+  /** The last 25 failures, oldest first. */
+  errors: FailedAttempt[];
+  createdAt: Date;
+  /** When it became, or will become, ready to run. */
+  runAt: Date;
+  startedAt?: Date;
+  finishedAt?: Date;
+}
+
+export type JobCounts = Record<JobState, number>;
+
+export interface QueueStats {
+  name: string;
+  paused: boolean;
+  counts: JobCounts;
+}
+
+export function toStats({ name, paused, counts }: QueueSummary): QueueStats {
+  return { name, paused, counts: counts as JobCounts };
+}
+
+export function toRecord<Input, Output>(job: JobMessage): JobRecord<Input, Output> {
+  const errors = job.failures.map(({ error, attempt, at }) => ({ ...JSON.parse(error), attempt, at: new Date(at) }));
+  return {
+    id: job.id,
+    queue: job.queue,
+    state: job.state as JobState,
+    data: decodePayload(job.data ?? {}) as Input,
+    attempt: job.attempt,
+    priority: job.priority,
+    result: decodePayload(job.result ?? {}) as Output,
+    progress: decodePayload({ json: job.progress }),
+    error: job.state === 'done' ? undefined : errors.at(-1),
+    errors,
+    createdAt: new Date(job.createdAt),
+    runAt: new Date(job.runAt),
+    startedAt: job.startedAt === undefined ? undefined : new Date(job.startedAt),
+    finishedAt: job.finishedAt === undefined ? undefined : new Date(job.finishedAt),
+  };
+}

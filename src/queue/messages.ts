@@ -1,0 +1,24 @@
+import type * as proto from '../generated/waybill/v1/queue_pb.js';
+import type { Plain } from '../support/service.js';
+
+export type AddRequest = Plain<proto.AddRequest>;
+export type ClaimedJob = Plain<proto.ClaimedJob>;
+export type ConfigureRequest = Plain<proto.ConfigureRequest>;
+export type Counts = Plain<proto.Counts>;
+export type ExchangeRequest = Plain<proto.ExchangeRequest>;
+export type ExchangeResponse = Plain<proto.ExchangeResponse>;
+export type Failure = Plain<proto.Failure>;
+export type Hold = Plain<proto.Hold>;
+export type JobMessage = Plain<proto.Job>;
+export type JobRequest = Plain<proto.JobRequest>;
+export type ListRequest = Plain<proto.ListRequest>;
+export type ListResponse = Plain<proto.ListResponse>;
+export type NewJob = Plain<proto.NewJob>;
+export type Outcome = Plain<proto.Outcome>;
+export type QueueSettings = Plain<proto.QueueSettings>;
+export type QueueSummary = Plain<proto.QueueSummary>;
+export type ReportProgressRequest = Plain<proto.ReportProgressRequest>;
+export type ReviewRequest = Plain<proto.ReviewRequest>;
+export type ReviewResponse = Plain<proto.ReviewResponse>;
+export type RunSettings = Plain<proto.RunSettings>;
+export type Selection = Plain<proto.Selection>;

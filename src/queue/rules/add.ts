@@ -1,0 +1,104 @@
+import { sql } from 'kysely';
+import type { Database } from '../../db/database.js';
+import type { InputColumns } from '../../db/dialect.js';
+import type { Params, Row } from '../../db/statement.js';
+import type { Transaction } from '../../db/transaction.js';
+import { hasCode } from '../../support/errors.js';
+import { groupBy } from '../../support/groups.js';
+import type { AddRequest, NewJob } from '../messages.js';
+import { bulk, type JobRow, statement } from '../tables.js';
+import { admit } from './transition.js';
+import { inlineOf, outsideBytesOf, storeOutside } from './values.js';
+
+export type Addition = AddRequest & { owner: string };
+
+type NewRow = ReturnType<typeof toRow>;
+
+const own = { id: 'id', data: 'text?' } as const;
+const traits = {
+  queue: 'text',
+  owner: 'text',
+  state: 'text',
+  rank: 'integer',
+  runAt: 'integer',
+  outsideBytes: 'integer',
+  settings: 'text?',
+} as const;
+
+const insertWith = <const Columns extends InputColumns>(varying: Columns, shared: string[]) =>
+  bulk(varying, (db, input, $: Params<Row>) =>
+    db
+      .insertInto('jobs')
+      .columns([...Object.keys(varying), ...shared] as (keyof JobRow)[])
+      .expression(sql`select *, ${sql.join(shared.map((name) => $[name]))} from ${input}`),
+  );
+
+const insertVaried = insertWith({ ...own, ...traits }, ['createdAt']);
+/** Jobs added together mostly share their traits, and passing those once saves a third of the insert. */
+const insertAlike = insertWith(own, ['createdAt', ...Object.keys(traits)]);
+
+const selectStored = statement((db, $: Params<{ ids: string[] }>, dialect) =>
+  db.selectFrom('jobs').select('id').where(dialect.among('id', $.ids)),
+);
+
+/** Stores jobs, skipping any whose id is stored already, so that an add can be repeated. */
+export async function add(db: Database, addition: Addition): Promise<void> {
+  // Repeats are rare, so ids are looked up only once one has clashed.
+  for (let rule = addJobs, clashes = 0; ; rule = addUnstoredJobs) {
+    try {
+      return await db.writeMerged(rule, addition);
+    } catch (error) {
+      if (!hasCode(error, 'ALREADY_EXISTS') || ++clashes > 3) throw error;
+    }
+  }
+}
+
+/** Stores jobs in the order given. */
+export async function addJobs(tx: Transaction, additions: Addition[]): Promise<undefined> {
+  const rows: NewRow[] = [];
+  for (const addition of additions) for (const job of addition.jobs) rows.push(toRow(job, addition, tx.now));
+  const [first] = rows;
+  if (!first) return;
+
+  const alike = rows.every((row) => areAlike(row, first));
+  tx.run(alike ? insertAlike : insertVaried, { ...first, createdAt: tx.now, rows });
+  for (const { jobs } of additions) storeOutside(tx, 'data', jobs);
+  for (const [state, jobs] of groupBy(rows, ({ state }) => state)) admit(tx, state, jobs);
+}
+
+async function addUnstoredJobs(tx: Transaction, additions: Addition[]): Promise<undefined> {
+  const ids = additions.flatMap(({ jobs }) => jobs.map(({ id }) => id));
+  const unstored = new Set(ids);
+  for (const { id } of await tx.all(selectStored, { ids })) unstored.delete(id);
+  const rest = additions.map((addition) => ({
+    ...addition,
+    jobs: addition.jobs.filter(({ id }) => unstored.delete(id)),
+  }));
+  return addJobs(tx, rest);
+}
+
+function toRow(job: NewJob, { queue, owner }: Addition, now: number) {
+  const runAt = job.runAt ?? now + (job.delayMs ?? 0);
+  return {
+    id: job.id,
+    data: inlineOf(job),
+    queue,
+    owner,
+    state: runAt > now ? ('delayed' as const) : ('waiting' as const),
+    rank: 0 - (job.priority ?? 0),
+    runAt,
+    outsideBytes: outsideBytesOf(job),
+    settings: job.settings ? JSON.stringify(job.settings) : null,
+  };
+}
+
+function areAlike(a: NewRow, b: NewRow): boolean {
+  return (
+    a.queue === b.queue &&
+    a.owner === b.owner &&
+    a.rank === b.rank &&
+    a.runAt === b.runAt &&
+    a.outsideBytes === b.outsideBytes &&
+    a.settings === b.settings
+  );
+}

@@ -1,0 +1,66 @@
+import type { Kysely } from 'kysely';
+import type { Params } from '../../db/statement.js';
+import type { Transaction } from '../../db/transaction.js';
+import { getOrCreate } from '../../support/groups.js';
+import type { Counts } from '../messages.js';
+import { type JobState, jobStates } from '../states.js';
+import { bulk, type Count, statement, type Tables } from '../tables.js';
+
+/** Sums changes of count by queue and state. */
+export class Tally {
+  readonly #byQueue = new Map<string, Partial<Record<JobState, number>>>();
+
+  add(queue: string, state: JobState, change: number): void {
+    const counts = getOrCreate(this.#byQueue, queue, () => ({}));
+    counts[state] = (counts[state] ?? 0) + change;
+  }
+
+  queues(): Iterable<string> {
+    return this.#byQueue.keys();
+  }
+
+  rows(): Count[] {
+    const rows: Count[] = [];
+    for (const [queue, counts] of this.#byQueue) {
+      for (const state of jobStates) if (counts[state]) rows.push({ queue, state, count: counts[state] });
+    }
+    return rows;
+  }
+}
+
+export const countColumns = { queue: 'text', state: 'text', count: 'integer' } as const;
+
+const insertDeltas = bulk(countColumns, (db, input) =>
+  db.insertInto('jobCountDeltas').columns(['queue', 'state', 'count']).expression(db.selectFrom(input).selectAll()),
+);
+
+export function appendCounts(tx: Transaction, tally: Tally): void {
+  tx.run(insertDeltas, { rows: tally.rows() });
+}
+
+/** Every count, with the deltas that are not yet folded into it. */
+export function totals(db: Kysely<Tables>) {
+  const columns = ['queue', 'state', 'count'] as const;
+  const parts = db.selectFrom('jobCounts').select(columns).unionAll(db.selectFrom('jobCountDeltas').select(columns));
+  return db
+    .selectFrom(parts.as('parts'))
+    .select(({ fn }) => ['queue', 'state', fn.sum<number>('count').as('count')])
+    .groupBy(['queue', 'state']);
+}
+
+const selectOfQueue = statement((db, $: Params<{ queue: string }>) => totals(db).where('queue', '=', $.queue));
+const selectOfAll = statement((db) => totals(db));
+
+export async function countJobs(tx: Transaction, queue: string): Promise<Counts> {
+  return toCounts(await tx.all(selectOfQueue, { queue }));
+}
+
+export async function countAllJobs(tx: Transaction): Promise<Count[]> {
+  return (await tx.all(selectOfAll, {})).filter(({ count }) => count !== 0);
+}
+
+export function toCounts(rows: Count[]): Counts {
+  const counts = Object.fromEntries(jobStates.map((state) => [state, 0])) as Counts;
+  for (const { state, count } of rows) counts[state] = count;
+  return counts;
+}

@@ -1,0 +1,61 @@
+import type { Params } from '../../db/statement.js';
+import type { Transaction } from '../../db/transaction.js';
+import { groupBy } from '../../support/groups.js';
+import type { Failure } from '../messages.js';
+import { bulk, statement } from '../tables.js';
+
+/** A job keeps this many of its latest errors. */
+const keptFailures = 25;
+
+const insertFailures = bulk(
+  { jobId: 'id', number: 'integer', attempt: 'integer', at: 'integer', error: 'text' },
+  (db, input) =>
+    db
+      .insertInto('jobFailures')
+      .columns(['jobId', 'number', 'attempt', 'at', 'error'])
+      .expression(db.selectFrom(input).selectAll()),
+);
+
+const deleteOldFailure = statement((db, $: Params<{ jobId: string; number: number }>) =>
+  db.deleteFrom('jobFailures').where('jobId', '=', $.jobId).where('number', '=', $.number),
+);
+
+const selectFailures = statement((db, $: Params<{ ids: string[] }>, dialect) =>
+  db
+    .selectFrom('jobFailures')
+    .select(['jobId', 'attempt', 'at', 'error'])
+    .where(dialect.among('jobId', $.ids))
+    .orderBy('jobId')
+    .orderBy('number'),
+);
+
+const deleteAllFailures = statement((db, $: Params<{ ids: string[] }>, dialect) =>
+  db.deleteFrom('jobFailures').where(dialect.among('jobId', $.ids)),
+);
+
+/** `failures` is how many the job had before this one. */
+export function recordFailures(
+  tx: Transaction,
+  jobs: readonly { id: string; attempt: number; failures: number; error: string }[],
+): void {
+  const rows = jobs.map(({ id, attempt, failures, error }) => ({
+    jobId: id,
+    number: failures + 1,
+    attempt,
+    at: tx.now,
+    error,
+  }));
+  tx.run(insertFailures, { rows });
+  for (const { jobId, number } of rows) {
+    if (number > keptFailures) tx.run(deleteOldFailure, { jobId, number: number - keptFailures });
+  }
+}
+
+/** Each job's failures, oldest first. */
+export async function loadFailures(tx: Transaction, ids: string[]): Promise<Map<string, Failure[]>> {
+  return groupBy(ids.length > 0 ? await tx.all(selectFailures, { ids }) : [], ({ jobId }) => jobId);
+}
+
+export function deleteFailures(tx: Transaction, ids: string[]): void {
+  tx.run(deleteAllFailures, { ids });
+}

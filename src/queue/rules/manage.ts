@@ -1,0 +1,92 @@
+import type { Database } from '../../db/database.js';
+import type { Dialect } from '../../db/dialect.js';
+import { type Params, rowLimit, rowRef } from '../../db/statement.js';
+import type { Transaction } from '../../db/transaction.js';
+import { batchLength, batchLimits } from '../../support/limits.js';
+import { unknownJobError } from '../errors.js';
+import type { JobRequest, Selection } from '../messages.js';
+import { type Action, actionStates } from '../states.js';
+import { type JobRow, statement } from '../tables.js';
+import { topics } from '../topics.js';
+import { forEachState, isStoredState, jobsInState } from './by-state.js';
+import { countJobs } from './counts.js';
+import { deleteFailures } from './failures.js';
+import { cancel, hasten, remove, revive } from './moves.js';
+import { type Moving, transition } from './transition.js';
+import { deleteOutside } from './values.js';
+
+export const managedColumns = (dialect: Dialect) =>
+  [rowRef(dialect), 'id', 'queue', 'state', 'holder', 'outsideBytes'] as const;
+
+type Managed = Moving & Pick<JobRow, 'holder' | 'outsideBytes'>;
+
+const lockJob = statement((db, $: Params<JobRequest>, dialect) =>
+  db
+    .selectFrom('jobs')
+    .select(managedColumns(dialect))
+    .where('id', '=', $.id)
+    .where('queue', '=', $.queue)
+    .modifyEnd(dialect.lock),
+);
+
+const lockBatch = forEachState((state) =>
+  statement((db, $: Params<{ queue: string; take: number }>, dialect) =>
+    jobsInState(db, $.queue, state).select(managedColumns(dialect)).limit(rowLimit($.take)).modifyEnd(dialect.lock),
+  ),
+);
+
+/** Each gives how many of the jobs it changed. */
+const actions: Record<Action, (tx: Transaction, jobs: Managed[]) => number> = {
+  cancel(tx, jobs) {
+    transition(tx, cancel, jobs, {});
+    for (const { holder } of jobs) if (holder !== null) tx.notify(topics.taken(holder));
+    return jobs.length;
+  },
+
+  retry(tx, jobs) {
+    transition(tx, jobs[0]?.state === 'delayed' ? hasten : revive, jobs, {});
+    return jobs.length;
+  },
+
+  purge: deleteJobs,
+};
+
+/** Deletes as many of `jobs` as make one batch, and gives that number. */
+export function deleteJobs(tx: Transaction, jobs: Managed[]): number {
+  // Deleting a value costs far less than reading it, so a batch may hold more bytes.
+  const batch = jobs.slice(
+    0,
+    batchLength(jobs, ({ outsideBytes }) => outsideBytes / 16),
+  );
+  transition(tx, remove, batch, {});
+  const ids = batch.filter(({ outsideBytes }) => outsideBytes > 0).map(({ id }) => id);
+  if (ids.length > 0) {
+    deleteOutside(tx, ids);
+    deleteFailures(tx, ids);
+  }
+  return batch.length;
+}
+
+/** Applies an operator's action, and gives how many jobs it changed. */
+export async function manage(db: Database, action: Action, { queue, id, state }: Selection): Promise<number> {
+  const applies = (to: string) => (actionStates[action] as readonly string[]).includes(to);
+
+  if (id !== undefined) {
+    const changed = await db.write(async (tx) => {
+      const job = await tx.first(lockJob, { queue, id });
+      return job && (applies(job.state) ? actions[action](tx, [job]) : 0);
+    });
+    if (changed === undefined) throw unknownJobError(queue, id);
+    return changed;
+  }
+
+  if (!isStoredState(state) || !applies(state)) return 0;
+  // Stopping at the number there were at first ends this even while more jobs arrive.
+  const total = (await db.read((tx) => countJobs(tx, queue)))[state];
+  let changed = 0;
+  for (let batch = 1; batch > 0 && changed < total; changed += batch) {
+    const take = Math.min(total - changed, batchLimits.items);
+    batch = await db.write(async (tx) => actions[action](tx, await tx.all(lockBatch[state], { queue, take })));
+  }
+  return changed;
+}

@@ -1,0 +1,68 @@
+import { sql } from 'kysely';
+import type { RowRef } from '../../db/dialect.js';
+import type { Params } from '../../db/statement.js';
+import { statement } from '../tables.js';
+import { type Move, moveEachTo, moveTo } from './transition.js';
+
+// The state machine of a job. docs/architecture.md draws it.
+
+const grown = { outsideBytes: sql<number>`outside_bytes + input.added_bytes` };
+const failed = { ...grown, failures: sql<number>`failures + 1` };
+const attemptUnused = { attempt: sql<number>`attempt - 1` };
+
+/** delayed → waiting */
+export const promote = moveTo('waiting');
+
+/** waiting → running */
+export const start = moveTo('running', ($: Params<{ holder: number; claim: number; now: number }>) => ({
+  holder: $.holder,
+  claim: $.claim,
+  startedAt: $.now,
+  attempt: sql`attempt + 1`,
+  token: sql`token + 1`,
+  progress: sql.lit(null),
+}));
+
+/** running → done */
+export const complete = moveTo('done');
+
+export const completeWithResult = moveEachTo(
+  'done',
+  { result: 'text?', addedBytes: 'integer' },
+  { ...grown, result: sql`input.result` },
+);
+
+/** running → delayed, until its next attempt */
+export const backOff = moveEachTo(
+  'delayed',
+  { runAt: 'integer', addedBytes: 'integer' },
+  { ...failed, runAt: sql`input.run_at` },
+);
+
+/** running → dead */
+export const bury = moveEachTo('dead', { addedBytes: 'integer' }, failed);
+
+/** running → waiting, given back by its holder */
+export const release = moveTo('waiting', () => attemptUnused);
+
+/** running → waiting, its holder gone */
+export const rescue = moveTo('waiting', () => ({ ...attemptUnused, losses: sql`losses + 1` }));
+
+/** Any open state → cancelled */
+export const cancel = moveTo('cancelled');
+
+/** delayed → waiting, ahead of its time */
+export const hasten = moveTo('waiting', ($) => ({ runAt: $.now }));
+
+/** dead or cancelled → waiting, with all its attempts again */
+export const revive = moveTo('waiting', ($) => ({ runAt: $.now, attempt: 0, losses: 0 }));
+
+const deleteRows = statement((db, $: Params<{ refs: RowRef[] }>, dialect) =>
+  db.deleteFrom('jobs').where(dialect.among(dialect.refColumn, $.refs)),
+);
+
+/** Any state but running → gone */
+export const remove: Move<unknown, unknown> = {
+  to: 'deleted',
+  write: (tx, jobs) => tx.run(deleteRows, { refs: jobs.map(({ ref }) => ref) }),
+};

@@ -1,0 +1,94 @@
+import { type Params, rowRef } from '../../db/statement.js';
+import type { Transaction } from '../../db/transaction.js';
+import type { ExchangeRequest, Outcome } from '../messages.js';
+import { statement } from '../tables.js';
+import { backoffMs } from './backoff.js';
+import { recordFailures } from './failures.js';
+import { backOff, bury, complete, completeWithResult, release } from './moves.js';
+import { overlay, settingsOf } from './settings.js';
+import { type Moving, transition } from './transition.js';
+import { inlineOf, outsideBytesOf, storeOutside } from './values.js';
+
+type Settling = Moving & { outcome: Outcome };
+
+const lockHeld = statement((db, $: Params<{ ids: string[]; queue: string; holder: number }>, dialect) =>
+  db
+    .selectFrom('jobs')
+    .select([rowRef(dialect), 'id', 'token'])
+    .where(dialect.among('id', $.ids))
+    .where('queue', '=', $.queue)
+    .where('holder', '=', $.holder)
+    .modifyEnd(dialect.lock),
+);
+
+const selectHistory = statement((db, $: Params<{ ids: string[] }>, dialect) =>
+  db.selectFrom('jobs').select(['id', 'attempt', 'failures', 'settings']).where(dialect.among('id', $.ids)),
+);
+
+/** Records each outcome whose token is still current, and gives the ids of the others. */
+export async function settleJobs(
+  tx: Transaction,
+  { queue, clientId, outcomes }: Pick<ExchangeRequest, 'queue' | 'clientId' | 'outcomes'>,
+  random: () => number,
+): Promise<string[]> {
+  if (outcomes.length === 0) return [];
+  const unsettled = new Map<string, Outcome>();
+  for (const outcome of outcomes) unsettled.set(outcome.id, outcome);
+  const held = await tx.all(lockHeld, { ids: outcomes.map(({ id }) => id), queue, holder: clientId });
+
+  const byKind: Record<ReturnType<typeof kindOf>, Settling[]> = { done: [], result: [], failed: [], unfinished: [] };
+  for (const { ref, id, token } of held) {
+    const outcome = unsettled.get(id);
+    if (outcome?.token !== token) continue;
+    unsettled.delete(id);
+    byKind[kindOf(outcome)].push({ ref, id, queue, state: 'running', outcome });
+  }
+
+  transition(tx, complete, byKind.done, {});
+  transition(tx, release, byKind.unfinished, {});
+  if (byKind.result.length > 0) storeResults(tx, byKind.result);
+  if (byKind.failed.length > 0) await failJobs(tx, queue, byKind.failed, random);
+  return [...unsettled.keys()];
+}
+
+function kindOf({ error, unfinished, json, bytes }: Outcome) {
+  if (error !== undefined) return 'failed';
+  if (unfinished) return 'unfinished';
+  return json === undefined && bytes === undefined ? 'done' : 'result';
+}
+
+function storeResults(tx: Transaction, jobs: Settling[]): void {
+  const outcomes = jobs.map(({ outcome }) => outcome);
+  const rows = jobs.map(({ ref, id, queue, state, outcome }) => ({
+    ref,
+    id,
+    queue,
+    state,
+    result: inlineOf(outcome),
+    addedBytes: outsideBytesOf(outcome),
+  }));
+  storeOutside(tx, 'result', outcomes);
+  transition(tx, completeWithResult, rows, {});
+}
+
+async function failJobs(tx: Transaction, queue: string, failed: Settling[], random: () => number): Promise<void> {
+  const byId = new Map(failed.map((job) => [job.id, job]));
+  const [queueSettings, histories] = await Promise.all([
+    settingsOf(tx, queue),
+    tx.all(selectHistory, { ids: [...byId.keys()] }),
+  ]);
+  const jobs = histories.map((history) => {
+    const { outcome, ...job } = byId.get(history.id) as Settling;
+    const { error = '', permanent } = outcome;
+    const settings = overlay(queueSettings, history.settings);
+    const last = permanent || history.attempt >= settings.attempts;
+    const runAt = tx.now + backoffMs(settings, history.attempt, random());
+    return { ...job, ...history, error, addedBytes: error.length, last, runAt };
+  });
+
+  const dead = jobs.filter(({ last }) => last);
+  const retrying = jobs.filter(({ last }) => !last);
+  recordFailures(tx, jobs);
+  transition(tx, bury, dead, {});
+  transition(tx, backOff, retrying, {});
+}

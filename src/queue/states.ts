@@ -1,0 +1,19 @@
+export const openStates = ['delayed', 'waiting', 'blocked', 'running', 'forwarded'] as const;
+export const endStates = ['done', 'dead', 'cancelled'] as const;
+export const jobStates = [...openStates, ...endStates] as const;
+
+export type JobState = (typeof jobStates)[number];
+export type EndState = (typeof endStates)[number];
+
+/** The states from which each of an operator's actions can take a job. */
+export const actionStates = {
+  cancel: openStates,
+  retry: ['delayed', 'dead', 'cancelled'],
+  purge: jobStates.filter((state) => state !== 'running'),
+} as const satisfies Record<string, readonly JobState[]>;
+
+export type Action = keyof typeof actionStates;
+
+export function hasEnded(state: string): state is EndState {
+  return (endStates as readonly string[]).includes(state);
+}

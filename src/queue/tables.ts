@@ -1,0 +1,146 @@
+import { type Generated, type Selectable, sql } from 'kysely';
+import type { Migration } from '../db/migrate.js';
+import { statementsOn } from '../db/statement.js';
+import type { PlacementTables } from '../placement/tables.js';
+import type { JobState } from './states.js';
+
+export interface JobsTable {
+  seq: Generated<number>;
+  id: string;
+  queue: string;
+  owner: string;
+  state: JobState;
+  /** The priority negated, so that the whole ready order ascends. */
+  rank: number;
+  runAt: number;
+  createdAt: number;
+  startedAt: number | null;
+  finishedAt: number | null;
+  attempt: Generated<number>;
+  /** The fencing token. Every claim raises it, and nothing lowers it. */
+  token: Generated<number>;
+  /** Rows ever added to `jobFailures`. */
+  failures: Generated<number>;
+  /** How often its holder vanished. */
+  losses: Generated<number>;
+  /** The client that runs it, and which of that client's calls claimed it. Null unless it is running. */
+  holder: number | null;
+  claim: number | null;
+  /** About how much the job has in `jobValues` and `jobFailures`. Batches are sized by it. */
+  outsideBytes: number;
+  /** JSON text, each of them. A payload or result that is large or binary is in `jobValues` instead. */
+  settings: string | null;
+  progress: string | null;
+  result: string | null;
+  data: string | null;
+}
+
+export type JobRow = Selectable<JobsTable>;
+
+export interface Count {
+  queue: string;
+  state: JobState;
+  count: number;
+}
+
+export interface Tables extends PlacementTables {
+  jobs: JobsTable;
+  /** Kept apart so that a change of state doesn't rewrite them. */
+  jobValues: { jobId: string; role: 'data' | 'result'; json: string | null; bytes: Uint8Array | null };
+  jobFailures: { jobId: string; number: number; attempt: number; at: number; error: string };
+  /** A count is its row here plus its deltas. Writers only append deltas, so they share no row. */
+  jobCounts: Count;
+  jobCountDeltas: Count & { seq: Generated<number> };
+  queues: { name: string; settings: string };
+}
+
+export const { statement, bulk } = statementsOn<Tables>();
+
+/** After this many losses a job is a suspect, and runs alone in its process. */
+export const lossesOfSuspect = 2;
+
+/** Spelled out in SQL, since a partial index serves only a query that repeats its condition. */
+export const inState = (state: JobState) => sql<boolean>`state = ${sql.lit(state)}`;
+export const isEnded = sql<boolean>`finished_at is not null`;
+export const isSuspect = sql<boolean>`state = 'waiting' and losses >= ${sql.lit(lossesOfSuspect)}`;
+export const isClaimable = sql<boolean>`state = 'waiting' and losses < ${sql.lit(lossesOfSuspect)}`;
+export const isRetrying = sql<boolean>`state = 'delayed' and token > 0`;
+
+export const migrations: Migration[] = [
+  {
+    name: 'queue-1',
+    breaking: true,
+    steps: ({ builder: { schema }, types, tuneForChurn, tuneForLargeValues }) => [
+      schema
+        .createTable('jobs')
+        .addColumn('seq', types.sequence)
+        .addColumn('id', types.idKey)
+        .addColumn('queue', types.text, (column) => column.notNull())
+        .addColumn('owner', types.text, (column) => column.notNull())
+        .addColumn('state', types.text, (column) => column.notNull())
+        .addColumn('rank', 'integer', (column) => column.notNull())
+        .addColumn('runAt', types.integer, (column) => column.notNull())
+        .addColumn('createdAt', types.integer, (column) => column.notNull())
+        .addColumn('startedAt', types.integer)
+        .addColumn('finishedAt', types.integer)
+        .addColumn('attempt', 'integer', (column) => column.notNull().defaultTo(0))
+        .addColumn('token', 'integer', (column) => column.notNull().defaultTo(0))
+        .addColumn('failures', 'integer', (column) => column.notNull().defaultTo(0))
+        .addColumn('losses', 'integer', (column) => column.notNull().defaultTo(0))
+        .addColumn('holder', types.integer)
+        .addColumn('claim', types.integer)
+        .addColumn('outsideBytes', types.integer, (column) => column.notNull())
+        .addColumn('settings', types.text)
+        .addColumn('progress', types.text)
+        .addColumn('result', types.text)
+        .addColumn('data', types.text),
+
+      // A plain job is in just one of these at any time.
+      schema.createIndex('jobsReady').on('jobs').columns(['queue', 'rank', 'runAt', 'seq']).where(inState('waiting')),
+      schema.createIndex('jobsDelayed').on('jobs').columns(['runAt', 'seq', 'queue']).where(inState('delayed')),
+      schema.createIndex('jobsRunning').on('jobs').column('holder').where(inState('running')),
+      schema.createIndex('jobsEnded').on('jobs').columns(['queue', 'state', 'finishedAt', 'seq']).where(isEnded),
+      schema.createIndex('jobsSuspect').on('jobs').columns(['queue', 'rank', 'runAt', 'seq']).where(isSuspect),
+      schema.createIndex('jobsRetrying').on('jobs').column('queue').where(isRetrying),
+
+      schema
+        .createTable('jobValues')
+        .addColumn('jobId', types.id, (column) => column.notNull())
+        .addColumn('role', types.text, (column) => column.notNull())
+        .addColumn('json', types.text)
+        .addColumn('bytes', types.bytes)
+        .addPrimaryKeyConstraint('jobValuesKey', ['jobId', 'role']),
+
+      schema
+        .createTable('jobFailures')
+        .addColumn('jobId', types.id, (column) => column.notNull())
+        .addColumn('number', 'integer', (column) => column.notNull())
+        .addColumn('attempt', 'integer', (column) => column.notNull())
+        .addColumn('at', types.integer, (column) => column.notNull())
+        .addColumn('error', types.text, (column) => column.notNull())
+        .addPrimaryKeyConstraint('jobFailuresKey', ['jobId', 'number']),
+
+      schema
+        .createTable('jobCounts')
+        .addColumn('queue', types.text, (column) => column.notNull())
+        .addColumn('state', types.text, (column) => column.notNull())
+        .addColumn('count', types.integer, (column) => column.notNull())
+        .addPrimaryKeyConstraint('jobCountsKey', ['queue', 'state']),
+
+      schema
+        .createTable('jobCountDeltas')
+        .addColumn('seq', types.sequenceKey)
+        .addColumn('queue', types.text, (column) => column.notNull())
+        .addColumn('state', types.text, (column) => column.notNull())
+        .addColumn('count', types.integer, (column) => column.notNull()),
+
+      schema
+        .createTable('queues')
+        .addColumn('name', types.text, (column) => column.primaryKey())
+        .addColumn('settings', types.text, (column) => column.notNull()),
+
+      ...['jobs', 'jobValues', 'jobCountDeltas'].flatMap(tuneForChurn),
+      ...tuneForLargeValues('jobValues', ['json', 'bytes']),
+    ],
+  },
+];

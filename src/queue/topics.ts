@@ -1,0 +1,11 @@
+/** What the queue's transactions announce. */
+export const topics = {
+  /** A job of this queue may be ready to claim. */
+  ready: (queue: string) => `ready:${queue}`,
+  /** A job of this queue has ended or been deleted. */
+  ended: (queue: string) => `ended:${queue}`,
+  /** A job has been taken from this client. */
+  taken: (clientId: number) => `taken:${clientId}`,
+  /** A job has been given a time to wait for. */
+  delayed: 'delayed',
+};

@@ -1,0 +1,57 @@
+import { sql } from 'kysely';
+import type { Transaction } from '../../db/transaction.js';
+import { idleMs, longIdleMs, type UpkeepTask } from '../../db/upkeep.js';
+import { countColumns, Tally } from '../rules/counts.js';
+import { bulk, statement } from '../tables.js';
+
+const deltasPerPass = 5000;
+
+const findDelta = statement((db) => db.selectFrom('jobCountDeltas').select('seq').orderBy('seq').limit(sql.lit(1)));
+
+const takeDeltas = statement((db, _, dialect) =>
+  db
+    .deleteFrom('jobCountDeltas')
+    .where(
+      'seq',
+      'in',
+      db.selectFrom('jobCountDeltas').select('seq').orderBy('seq').limit(deltasPerPass).modifyEnd(dialect.lockFree),
+    )
+    .returning(['queue', 'state', 'count']),
+);
+
+const addToCounts = bulk(countColumns, (db, input) =>
+  db
+    .insertInto('jobCounts')
+    .columns(['queue', 'state', 'count'])
+    // In one order, so that two processes that fold at once can't deadlock.
+    .expression(db.selectFrom(input).selectAll().where(sql.lit(true)).orderBy('queue').orderBy('state'))
+    .onConflict((conflict) =>
+      conflict.columns(['queue', 'state']).doUpdateSet({ count: sql`job_counts.count + excluded.count` }),
+    ),
+);
+
+const deleteZeros = bulk(countColumns, (db, input) =>
+  db
+    .deleteFrom('jobCounts')
+    .where('count', '=', 0)
+    .where(sql`(queue, state)`, 'in', db.selectFrom(input).select(['queue', 'state']).$castTo<never>()),
+);
+
+/** Sums the deltas that writers have appended into one row for each queue and state. */
+export const foldCounts: UpkeepTask = {
+  async run(db) {
+    if (!(await db.read((tx) => tx.first(findDelta, {})))) return longIdleMs;
+    return (await db.write(fold)) ? 0 : idleMs;
+  },
+};
+
+/** True if there may be more. */
+async function fold(tx: Transaction): Promise<boolean> {
+  const deltas = await tx.all(takeDeltas, {});
+  const tally = new Tally();
+  for (const { queue, state, count } of deltas) tally.add(queue, state, count);
+  const rows = tally.rows();
+  tx.run(addToCounts, { rows });
+  tx.run(deleteZeros, { rows });
+  return deltas.length === deltasPerPass;
+}

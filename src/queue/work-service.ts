@@ -1,0 +1,76 @@
+import type { Context } from '../db/part.js';
+import type { Waiters } from '../db/waiters.js';
+import type { Work } from '../generated/waybill/v1/queue_pb.js';
+import { requireHeartbeat } from '../placement/heartbeats.js';
+import { Bell } from '../support/bell.js';
+import { WaybillError } from '../support/errors.js';
+import type { Call, Implementation } from '../support/service.js';
+import { onAbort, pause, withTimeout } from '../support/signals.js';
+import { jobTakenError } from './errors.js';
+import type { ExchangeRequest, ExchangeResponse } from './messages.js';
+import { claimJobs } from './rules/claim.js';
+import { recordProgress } from './rules/progress.js';
+import { releaseStrays, review } from './rules/review.js';
+import { settleJobs } from './rules/settle.js';
+import { topics } from './topics.js';
+
+export function workService({ db, random }: Context, idleWorkers: Waiters): Implementation<typeof Work> {
+  function exchangeNow(request: ExchangeRequest, { caller }: Call): Promise<ExchangeResponse> {
+    return db.write(async (tx) => {
+      const [refused, jobs] = await Promise.all([
+        settleJobs(tx, request, random),
+        claimJobs(tx, request),
+        requireHeartbeat(tx, caller, request.clientId),
+      ]);
+      return { refused, jobs };
+    });
+  }
+
+  async function exchangeWhenReady(request: ExchangeRequest, call: Call, signal: AbortSignal) {
+    const { queue, clientId } = request;
+    for (let misses = 0; ; misses++) {
+      await idleWorkers.wait(topics.ready(queue), queue, signal);
+      const response = await exchangeNow(request, call);
+      if (response.jobs.length === 0) {
+        // Jobs can look ready while a stalled process has them locked.
+        if (misses > 2) await pause(Math.min(misses, 50), signal);
+      } else if (call.signal.aborted) {
+        await db.write((tx) => releaseStrays(tx, clientId, response.jobs));
+      } else return response;
+    }
+  }
+
+  return {
+    async exchange(request, call) {
+      if (!request.waitMs || request.outcomes.length > 0) return exchangeNow(request, call);
+      const timedOut = Symbol();
+      try {
+        const limit = { timeoutMs: request.waitMs, signal: call.signal, reason: () => timedOut };
+        return await withTimeout(limit, (signal) => exchangeWhenReady(request, call, signal));
+      } catch (error) {
+        if (error instanceof WaybillError && error.cause === timedOut) return { jobs: [], refused: [] };
+        throw error;
+      }
+    },
+
+    async reportProgress(request, { caller }) {
+      const [held] = await db.write((tx) =>
+        Promise.all([recordProgress(tx, request), requireHeartbeat(tx, caller, request.clientId)]),
+      );
+      if (!held) throw jobTakenError(request.id);
+      return {};
+    },
+
+    review: (request, { caller }) => review(db, caller, request),
+
+    async *watchHeld({ clientId }, { signal }) {
+      const bell = new Bell();
+      const stops = [db.notices.listen(topics.taken(clientId), bell.ring), onAbort(signal, bell.ring)];
+      try {
+        for (await bell.wait(); !signal.aborted; await bell.wait()) yield {};
+      } finally {
+        for (const stop of stops) stop();
+      }
+    },
+  };
+}

@@ -1,0 +1,23 @@
+/** The source of time for due times, leases, timeouts and retention. Tests pass their own. */
+export interface Clock {
+  /** Milliseconds since 1970. */
+  now(): number;
+  /** Calls back once after `delayMs`, unless the returned function is called first. */
+  after(delayMs: number, callback: () => void): () => void;
+}
+
+/** Node fires a longer timer at once. */
+const maxTimerMs = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+
+  after(delayMs, callback) {
+    let timer: NodeJS.Timeout;
+    const arm = (leftMs: number) => {
+      timer = leftMs > maxTimerMs ? setTimeout(arm, maxTimerMs, leftMs - maxTimerMs) : setTimeout(callback, leftMs);
+    };
+    arm(delayMs);
+    return () => clearTimeout(timer);
+  },
+};

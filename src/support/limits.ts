@@ -1,0 +1,31 @@
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+/** Input past one of these is refused. docs/reference.md lists them. */
+export const limits = {
+  maxPayloadBytes: 16 * MiB,
+  maxPayloadDepth: 500,
+  maxProgressBytes: 64 * KiB,
+  maxNameBytes: 255,
+  maxJobsPerAdd: 250_000,
+  maxBytesPerAdd: 256 * MiB,
+  maxConcurrency: 10_000,
+} as const;
+
+/** What one message, page or upkeep transaction holds. A single larger item travels alone. */
+export const batchLimits = { items: 1000, bytes: 4 * MiB } as const;
+
+export function formatBytes(bytes: number): string {
+  const [size, unit] = bytes >= MiB ? [MiB, 'MiB'] : [KiB, 'KiB'];
+  return `${Math.ceil((bytes / size) * 10) / 10} ${unit}`;
+}
+
+/** How many leading items fit in one batch. Never none, unless there are none. */
+export function batchLength<T>(items: readonly T[], bytesOf: (item: T) => number): number {
+  let bytes = 0;
+  const overflow = items.findIndex((item, index) => {
+    bytes += bytesOf(item);
+    return index >= batchLimits.items || (index > 0 && bytes > batchLimits.bytes);
+  });
+  return overflow === -1 ? items.length : overflow;
+}

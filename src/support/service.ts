@@ -1,0 +1,51 @@
+import type { DescMessage, DescService, MessageShape } from '@bufbuild/protobuf';
+
+/** A generated message as a plain object, which crosses threads with no encoding. */
+export type Plain<T> = T extends Uint8Array
+  ? T
+  : T extends (infer Item)[]
+    ? Plain<Item>[]
+    : T extends object
+      ? { [Key in keyof T as Exclude<Key, '$typeName' | '$unknown'>]: Plain<T[Key]> }
+      : T;
+
+/** Who makes a call. `name` is a token's name, or empty for the application itself. */
+export interface Caller {
+  readonly name: string;
+}
+
+export const application: Caller = { name: '' };
+
+/** What every call carries. */
+export interface Call {
+  readonly caller: Caller;
+  readonly signal: AbortSignal;
+}
+
+type Input<Method> = Method extends { input: infer Message extends DescMessage; methodKind: infer Kind }
+  ? Kind extends 'unary' | 'server_streaming'
+    ? Plain<MessageShape<Message>>
+    : AsyncIterable<Plain<MessageShape<Message>>>
+  : never;
+
+type Output<Method> = Method extends { output: infer Message extends DescMessage; methodKind: infer Kind }
+  ? Kind extends 'unary' | 'client_streaming'
+    ? Promise<Plain<MessageShape<Message>>>
+    : AsyncIterable<Plain<MessageShape<Message>>>
+  : never;
+
+/** A service as a part implements it. */
+export type Implementation<Service extends DescService> = {
+  [Name in keyof Service['method']]: (
+    request: Input<Service['method'][Name]>,
+    call: Call,
+  ) => Output<Service['method'][Name]>;
+};
+
+/** A service as a client calls it, through any transport. */
+export type Client<Service extends DescService> = {
+  [Name in keyof Service['method']]: (
+    request: Input<Service['method'][Name]>,
+    call?: Partial<Call>,
+  ) => Output<Service['method'][Name]>;
+};
