@@ -1,0 +1,131 @@
+import { join } from 'node:path';
+import { sql } from 'kysely';
+import { expect, onTestFinished, test } from 'vitest';
+import { changeHorizon, changeMark } from '../../dist/db/change-cursor.js';
+import { connect } from '../../dist/db/connect.js';
+import { migrate } from '../../dist/db/migrate.js';
+import { rawStatement, statementsOn } from '../../dist/db/statement.js';
+import { resolveOpen } from '../../dist/open-options.js';
+import { deferred, failure, range } from '../support/helpers.js';
+import { has, onEachDatabase, PostgresPlace, temporaryFolder } from '../support/targets.js';
+
+const surroundings = { busyTimeoutMs: 5000, report() {} };
+const { statement } = statementsOn();
+const insertNote = statement((db, $) => db.insertInto('notes').values({ text: $.text }));
+const selectNotes = statement((db) => db.selectFrom('notes').select('text').orderBy('text'));
+
+const notesTable = {
+  name: 'notes',
+  breaking: true,
+  steps: ({ builder, types }) => [builder.schema.createTable('notes').addColumn('text', types.text)],
+};
+
+async function openDatabase(place, migrations = [notesTable]) {
+  const db = await connect(resolveOpen(place.url, place.options).engine.target, surroundings);
+  onTestFinished(() => db.close());
+  await migrate(db, migrations, true);
+  return db;
+}
+
+const notesIn = async (db) => (await db.read((tx) => tx.all(selectNotes, {}))).map(({ text }) => text);
+
+onEachDatabase((newPlace) => {
+  test('writes made in one turn share a transaction', async () => {
+    const db = await openDatabase(newPlace());
+    const transactions = await Promise.all(range(50).map(() => db.write((tx) => tx)));
+    expect(new Set(transactions).size).toBe(1);
+  });
+
+  test('a rule that throws fails alone, and has written nothing', async () => {
+    const db = await openDatabase(newPlace());
+    const write = (text) =>
+      db.write((tx) => {
+        tx.run(insertNote, { text });
+        if (text === 'c') throw new Error('refused');
+      });
+    const results = await Promise.allSettled([...'abcde'].map(write));
+    expect(results.map(({ status }) => status[0]).join('')).toBe('ffrff');
+    expect(await notesIn(db)).toEqual([...'abde']);
+  });
+
+  test('a read never sees an open write', async () => {
+    const db = await openDatabase(newPlace());
+    let reading;
+    const writing = db.write(async (tx) => {
+      await tx.all(insertNote, { text: 'uncommitted' });
+      reading = notesIn(db);
+      await new Promise((resolve) => setTimeout(resolve, 50));
+      throw new Error('rolled back');
+    });
+    await expect(writing).rejects.toThrow('rolled back');
+    expect(await reading).toEqual([]);
+  });
+
+  test('text sorts bytewise', async () => {
+    const db = await openDatabase(newPlace());
+    await Promise.all(['é', 'a', 'Z', '_'].map((text) => db.write((tx) => tx.run(insertNote, { text }))));
+    expect(await notesIn(db)).toEqual(['Z', '_', 'a', 'é']);
+  });
+
+  test('change marks rise, and the horizon passes them once they are committed', async () => {
+    const db = await openDatabase(newPlace());
+    const [first, second] = [await db.write(changeMark), await db.write(changeMark)];
+    expect(second).toBeGreaterThan(first);
+    await expect.poll(() => db.read(changeHorizon)).toBeGreaterThan(second);
+  });
+
+  test('many processes can migrate at once', async () => {
+    const place = newPlace();
+    const queues = await Promise.all(range(4).map(() => place.queue()));
+    await Promise.all(queues.map((queue) => queue.add(1)));
+    expect((await queues[0].counts()).waiting).toBe(4);
+  });
+
+  test('a migration that fails leaves nothing behind', async () => {
+    const place = newPlace();
+    const broken = { name: 'broken', breaking: false, steps: () => [sql`nonsense`] };
+    await expect(openDatabase(place, [notesTable, broken])).rejects.toEqual(failure('STORAGE_FAILED'));
+    expect(await notesIn(await openDatabase(place))).toEqual([]);
+  });
+
+  test('only a breaking migration makes older code refuse the database', async () => {
+    const place = newPlace();
+    await place.open();
+    const raw = await place.connect();
+    await raw("insert into migrations values ('a-later-index', 0, 0)");
+    await (await place.queue()).add(1);
+
+    await raw("insert into migrations values ('a-later-format', 1, 0)");
+    await expect(place.open()).rejects.toEqual(failure('INCOMPATIBLE_DATABASE', /newer version.*a-later-format/));
+  });
+
+  test('with migrate: false, missing tables are an error', async () => {
+    const place = newPlace();
+    await expect(place.open({ migrate: false })).rejects.toEqual(failure('INCOMPATIBLE_DATABASE', /migrate: true/));
+    await place.open();
+    await (await place.queue({ migrate: false })).add(1);
+  });
+});
+
+test.skipIf(!has.postgres)('the change horizon never passes a write that commits out of order', async () => {
+  const db = await openDatabase(new PostgresPlace());
+  const [marked, commit] = [deferred(), deferred()];
+  const slow = db.write(async (tx) => {
+    marked.resolve(await changeMark(tx));
+    await commit.promise;
+  });
+  const slowMark = await marked.promise;
+
+  expect(await db.write(changeMark)).toBeGreaterThan(slowMark);
+  expect(await db.read(changeHorizon)).toBeLessThanOrEqual(slowMark);
+  commit.resolve();
+  await slow;
+});
+
+test('a second SQLite file can have settings of its own', async () => {
+  const file = join(temporaryFolder(), 'second.db');
+  const db = await connect({ kind: 'sqlite', file, create: true, pragmas: ['secure_delete = on'] }, surroundings);
+  const settings = rawStatement(() => sql`select * from pragma_secure_delete, pragma_synchronous`);
+  expect(await db.read((tx) => tx.first(settings, {}))).toEqual({ secureDelete: 1, synchronous: 2 });
+  await db.close();
+});

@@ -1,0 +1,51 @@
+import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { range } from './support/helpers.js';
+import { root, start } from './support/processes.js';
+import { SqlitePlace, temporaryFolder } from './support/targets.js';
+
+test('the checksum example resumes after a kill, and counts every file once', async () => {
+  const folder = temporaryFolder();
+  for (const n of range(6000)) writeFileSync(join(folder, `${n}.txt`), `content ${n % 5000}`);
+  const place = new SqlitePlace();
+  const env = { ...process.env, WAYBILL_URL: place.url };
+  const run = () => start(process.execPath, ['examples/checksum-folder.js', folder], { cwd: root, env });
+  const waybill = await place.open();
+
+  const first = run();
+  await expect.poll(async () => (await waybill.queues())[0]?.counts.done, { interval: 2 }).toBeGreaterThan(0);
+  first.kill();
+  await first.exited;
+
+  const { code, stdout } = await run().exited;
+  expect(stdout).toMatch(/Resuming .*: [1-9]\d* files were done already/);
+  expect(stdout).toMatch(/6000\/6000 files\n\nChecksummed 6000 files.*\n1000 are copies/);
+  expect(code).toBe(0);
+});
+
+const pages = ['README.md', ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`)];
+const snippets = pages.flatMap((page) =>
+  [...readFileSync(join(root, page), 'utf8').matchAll(/```ts\n(.*?)```/gs)].map(([, code], index) => [
+    page,
+    index + 1,
+    code,
+  ]),
+);
+
+test.each(snippets)('%s: example %i compiles as strict TypeScript, and runs', async (_, __, code) => {
+  const app = temporaryFolder();
+  mkdirSync(join(app, 'node_modules'));
+  symlinkSync(root, join(app, 'node_modules/waybill'));
+  for (const name of ['zod', '@types']) symlinkSync(join(root, 'node_modules', name), join(app, 'node_modules', name));
+  writeFileSync(join(app, 'example.mts'), code);
+
+  const flags = '--strict --module nodenext --target es2022 --types node --lib es2023,esnext.disposable'.split(' ');
+  const compiled = await start(join(root, 'node_modules/.bin/tsc'), [...flags, 'example.mts'], { cwd: app }).exited;
+  expect(compiled).toMatchObject({ code: 0, stdout: '' });
+  const env = { ...process.env, WAYBILL_URL: '' };
+  expect(await start(process.execPath, ['example.mjs'], { cwd: app, env }).exited).toMatchObject({
+    code: 0,
+    stderr: '',
+  });
+});

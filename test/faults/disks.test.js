@@ -1,0 +1,126 @@
+import { execFileSync } from 'node:child_process';
+import { chownSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { countsOf, failure, range } from '../support/helpers.js';
+import { startPostgres } from '../support/postgres-server.js';
+import { start, startActor } from '../support/processes.js';
+import { has, PostgresPlace, SqlitePlace, temporaryFolder } from '../support/targets.js';
+
+function mountSmallDisk(folder) {
+  execFileSync('mount', ['-t', 'tmpfs', '-o', 'size=24m', 'tmpfs', folder]);
+  onTestFinished(() => execFileSync('umount', ['--lazy', folder]));
+  const ballast = join(folder, 'ballast');
+  writeFileSync(ballast, Buffer.alloc(20 * 1024 * 1024));
+  return () => rmSync(ballast);
+}
+
+async function ownServer() {
+  const server = await startPostgres();
+  onTestFinished(server.remove);
+  return server;
+}
+
+async function expectToOutlastFullDisk(place, freeSpace) {
+  const queue = await place.queue();
+  const payload = 'x'.repeat(50_000);
+  const acknowledged = [];
+  const fill = async () => {
+    for (const _ of range(1000)) acknowledged.push(await queue.add(payload));
+  };
+  await expect(fill()).rejects.toEqual(failure('DISK_FULL', /Free some space/));
+  expect(await countsOf(queue)).toEqual({ waiting: acknowledged.length });
+
+  queue.work((job) => job.data, { concurrency: 4 });
+  await expect.poll(() => place.errors.map(({ code }) => code)).toContain('DISK_FULL');
+  freeSpace();
+  acknowledged.push(await queue.add(payload));
+  await queue.drained();
+  expect(await countsOf(queue)).toEqual({ done: acknowledged.length });
+}
+
+describe.skipIf(!has.mount)('a full disk gives a clear error, and work goes on once space is back', () => {
+  test('on SQLite', async () => {
+    const disk = temporaryFolder();
+    const freeSpace = mountSmallDisk(disk);
+    await expectToOutlastFullDisk(new SqlitePlace(join(disk, 'data')), freeSpace);
+  });
+
+  test.skipIf(!has.postgres)('on PostgreSQL', async () => {
+    const server = await ownServer();
+    const disk = join(dirname(server.data), 'disk');
+    mkdirSync(disk);
+    const freeSpace = mountSmallDisk(disk);
+    const { uid, gid } = statSync(server.data);
+    chownSync(disk, uid, gid);
+
+    const place = new PostgresPlace(server.url);
+    const sql = await place.connect();
+    await sql(`create tablespace small location '${disk}'`);
+    await sql('alter role postgres set default_tablespace = small');
+    await expectToOutlastFullDisk(place, freeSpace);
+  });
+});
+
+describe.skipIf(!has.strace)('syncs', () => {
+  const syncs = 'fsync,fdatasync';
+
+  test('on SQLite, each acknowledgement follows a sync of the log', async () => {
+    const trace = join(temporaryFolder(), 'trace');
+    const script = async ({ queue, say }) => {
+      say('ready');
+      for (let n = 0; n < 20; n++) say('acknowledged', await queue.add(n));
+    };
+    const under = ['strace', '-f', '-y', '--seccomp-bpf', '-o', trace, '-e', `trace=${syncs},write`];
+    expect(await startActor(new SqlitePlace(), script, { under }).exited).toMatchObject({ code: 0 });
+
+    const events = readFileSync(trace, 'utf8').match(/sync\(\d+<[^>]*-wal>|ready|acknowledged/g);
+    const steps = events.slice(events.indexOf('ready') + 1).map((event) => (event === 'acknowledged' ? 'A' : 's'));
+    expect(steps.join('')).toMatch(/^(s+A){20}s*$/);
+  });
+
+  test('on SQLite, a failed sync is a clear error and no acknowledgement, and work goes on', async () => {
+    const place = new SqlitePlace();
+    const script = async ({ waybill, queue, say }) => {
+      for (let n = 0; n < 60; n++) {
+        await queue.add(n).then(
+          (id) => say('acknowledged', id),
+          (error) => say('refused', [error.code, error.message]),
+        );
+      }
+      await waybill.close();
+    };
+    const inject = `inject=${syncs}:error=EIO:when=30..39`;
+    const under = ['strace', '-f', '--seccomp-bpf', '-o', '/dev/null', '-e', `trace=${syncs}`, '-e', inject];
+    const actor = startActor(place, script, { under });
+    expect(await actor.exited).toMatchObject({ code: 0 });
+
+    expect(actor.said('refused').length).toBeGreaterThan(4);
+    expect(actor.said('refused')[0]).toEqual(['STORAGE_FAILED', expect.stringMatching(/disk I\/O error.*FSYNC/)]);
+    expect(actor.stdout.trim().split('\n').at(-1)).toMatch(/acknowledged/);
+    expect(await countsOf(await place.queue())).toEqual({ waiting: actor.said('acknowledged').length });
+  });
+
+  test.skipIf(!has.postgres)('on PostgreSQL, a failed sync is no acknowledgement, and work goes on', async () => {
+    const server = await ownServer();
+    const place = new PostgresPlace(server.url);
+    const queue = await place.queue({ busyTimeout: 1000 });
+    const before = await queue.add('before');
+
+    const sql = await place.connect();
+    const postmaster = readFileSync(join(server.data, 'postmaster.pid'), 'utf8').split('\n')[0];
+    const pids = [postmaster, ...(await sql('select pid from pg_stat_activity')).map(({ pid }) => pid)];
+    const inject = `inject=${syncs}:error=EIO`;
+    const tracer = start('strace', ['-f', '-o', '/dev/null', '-e', `trace=${syncs}`, '-e', inject, '-p', pids.join()]);
+    await expect.poll(() => tracer.stderr.match(/attach/g)?.length).toBeGreaterThanOrEqual(pids.length);
+
+    await expect(queue.add('during')).rejects.toEqual(failure(expect.stringMatching(/STORAGE_FAILED|UNAVAILABLE/)));
+    tracer.kill('SIGINT');
+    await tracer.exited;
+    await server.stop().catch(() => {});
+    await server.start();
+
+    queue.work((job) => job.data);
+    expect(await queue.waitForResult(before)).toBe('before');
+  });
+});

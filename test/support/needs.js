@@ -1,0 +1,26 @@
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, rmdirSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { hasPostgres } from './postgres-server.js';
+import { findProgram } from './programs.js';
+
+function canMount() {
+  const folder = mkdtempSync(join(tmpdir(), 'waybill-mount-'));
+  const mounted = spawnSync('mount', ['-t', 'tmpfs', 'tmpfs', folder]).status === 0;
+  if (mounted) spawnSync('umount', [folder]);
+  rmdirSync(folder);
+  return mounted;
+}
+
+/** What some tests need from the machine, what is skipped without it, and how to get it. */
+export const needs = {
+  postgres: [() => hasPostgres, 'the PostgreSQL tests', '`apt-get install postgresql` or `brew install postgresql`'],
+  strace: [
+    () => !!findProgram('strace') && process.getuid() === 0,
+    'the sync tests',
+    '`apt-get install strace`, and root',
+  ],
+  mount: [canMount, 'the full-disk tests', 'root on Linux, to mount a small tmpfs'],
+  script: [() => process.platform === 'linux' && !!findProgram('script'), 'the terminal test', 'Linux, with `script`'],
+};

@@ -1,0 +1,25 @@
+import { defineConfig } from 'vitest/config';
+
+/** CI installs all that the tests need, so there a skipped test is a failure. */
+const noSkipsInCi = {
+  onTestRunEnd(modules) {
+    const skipped = modules.flatMap((module) => [...module.children.allTests('skipped')]);
+    if (!process.env.CI || skipped.length === 0) return;
+    console.error(`${skipped.length} tests were skipped, which CI does not allow.`);
+    process.exitCode = 1;
+  },
+};
+
+export default defineConfig({
+  test: {
+    include: ['test/**/*.test.js'],
+    globalSetup: 'test/support/global-setup.js',
+    reporters: ['default', noSkipsInCi],
+    maxWorkers: 2,
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    expect: { poll: { timeout: 30_000, interval: 20 } },
+    // The tests run the built package as Node.js loads it, threads and all.
+    server: { deps: { external: [/\/dist\//] } },
+  },
+});
