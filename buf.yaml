@@ -4,3 +4,5 @@ modules:
 lint:
   use:
     - BASIC
+  ignore:
+    - proto/antri

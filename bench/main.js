@@ -25,7 +25,7 @@ function printTable(header, rows) {
 async function measure({ workload, shape, under = [] }, { server: kind, ...contender }) {
   const server = await servers[kind]();
   try {
-    const spec = { ...contender, url: server.url, port: server.port, run: 'bench', workload, shape };
+    const spec = { ...contender, ...server, run: 'bench', workload, shape };
     const script = fileURLToPath(new URL('measure.js', import.meta.url));
     const [command, ...args] = [...under, process.execPath, script, JSON.stringify(spec)];
     return JSON.parse((await promisify(execFile)(command, args)).stdout);

@@ -1,10 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
 import { freePort } from '../test/support/ports.js';
 import { hasPostgres, startPostgres } from '../test/support/postgres-server.js';
 import { findProgram } from '../test/support/programs.js';
@@ -14,7 +15,7 @@ function scratchFolder() {
   return { url: folder, remove: () => rmSync(folder, { recursive: true, force: true }) };
 }
 
-export async function untilListening(port) {
+async function untilListening(port) {
   for (let tries = 0; ; tries++) {
     const socket = connect(port, '127.0.0.1');
     try {
@@ -47,9 +48,40 @@ const valkey = (...settings) =>
     ['--port', port, '--bind', '127.0.0.1', '--dir', folder, '--save', ''].concat(settings),
   );
 
+export const slowSyncs = (ms) => [
+  ...['strace', '-f', '--seccomp-bpf', '-o', '/dev/null', '-e', 'trace=fsync,fdatasync'],
+  ...['-e', `inject=fsync,fdatasync:delay_exit=${ms * 1000}`],
+];
+
+/** Starts a Node.js server whose first line of output is JSON with its URLs. */
+function nodeServer(script, args = [], under = []) {
+  return async () => {
+    const folder = scratchFolder();
+    writeFileSync(
+      join(folder.url, 'config.json'),
+      JSON.stringify({ grpc: 0, http: 0, antri: { listen: 0, queue: 'bench' } }),
+    );
+    const [command, ...rest] = [...under, process.execPath, fileURLToPath(new URL(script, import.meta.url)), ...args];
+    const server = spawn(command, rest, { cwd: folder.url, stdio: ['ignore', 'pipe', 'inherit'] });
+    const { pid, tokenFile, ...urls } = JSON.parse((await once(server.stdout, 'data'))[0]);
+    const remove = async () => {
+      process.kill(pid, 'SIGTERM');
+      await once(server, 'exit');
+      folder.remove();
+    };
+    return { ...urls, token: tokenFile && readFileSync(tokenFile, 'utf8').trim(), remove };
+  };
+}
+
+const waybillServer = (under) =>
+  nodeServer('../dist/cli/main.js', ['serve', '--url', 'data', '--config', 'config.json'], under);
+
 /** Each measurement gets a fresh one of these. One that is not installed is undefined. */
 export const servers = {
   folder: scratchFolder,
+  waybill: waybillServer(),
+  'waybill under strace': findProgram('strace') && waybillServer(slowSyncs(2)),
+  empty: nodeServer('empty-servers.js'),
   postgres: hasPostgres ? () => startPostgres({ shared_buffers: '512MB', max_wal_size: '4GB' }) : undefined,
   valkey: valkey(),
   'valkey, synced': valkey('--appendonly', 'yes', '--appendfsync', 'always'),

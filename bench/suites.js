@@ -1,4 +1,6 @@
-export const contenders = {
+import { slowSyncs } from './servers.js';
+
+const queues = {
   'Waybill, SQLite': { module: 'waybill', server: 'folder' },
   'Waybill, PostgreSQL': { module: 'waybill', server: 'postgres' },
   'BullMQ, no persistence': { module: 'bullmq', server: 'valkey' },
@@ -7,26 +9,26 @@ export const contenders = {
   'graphile-worker': { module: 'graphile-worker', server: 'postgres' },
   'pg-boss': { module: 'pg-boss', server: 'postgres' },
   'plainjob, no sync': { module: 'plainjob', server: 'folder' },
+  'Waybill, through gRPC': { module: 'waybill-server', server: 'waybill' },
 };
 
-const everyone = Object.keys(contenders);
+export const contenders = {
+  ...queues,
+  'Waybill, antri': { module: 'antri', server: 'waybill' },
+  'Waybill, antri, 2 ms syncs': { module: 'antri', server: 'waybill under strace' },
+  'grpc-js, storing nothing': { module: 'antri', server: 'empty' },
+  'Waybill, HTTP': { module: 'http', server: 'waybill' },
+  'Fastify, storing nothing': { module: 'http', server: 'empty' },
+};
+
+const everyone = Object.keys(queues);
 const [sqlite, postgres, , synced, , graphile] = everyone;
+const served = 'Waybill, through gRPC';
 const ours = [sqlite, postgres];
 const peers = everyone.filter((name) => !name.startsWith('Waybill'));
 
 /** Our figure over the best of `rivals`. For a time, the best is the lowest. */
 const ratio = (who, rivals, bound) => ({ who, rivals, ...bound });
-const slowSyncs = (ms) => [
-  'strace',
-  '-f',
-  '--seccomp-bpf',
-  '-o',
-  '/dev/null',
-  '-e',
-  'trace=fsync,fdatasync',
-  '-e',
-  `inject=fsync,fdatasync:delay_exit=${ms * 1000}`,
-];
 
 const crowded = (state) => ({
   title: `1,000,000 ${state} jobs present`,
@@ -47,14 +49,22 @@ export const suites = {
     workload: 'throughput',
     shape: { jobs: 100_000, callers: 64 },
     who: everyone,
-    targets: [ratio(sqlite, peers, { atLeast: 3 }), ratio(postgres, [synced], { atLeast: 2 })],
+    targets: [
+      ratio(sqlite, peers, { atLeast: 3 }),
+      ratio(served, peers, { atLeast: 2 }),
+      ratio(postgres, [synced], { atLeast: 2 }),
+    ],
   },
   batches: {
     title: 'Batches of 1,000',
     workload: 'throughput',
     shape: { jobs: 100_000, batch: 1000 },
     who: everyone,
-    targets: [ratio(sqlite, peers, { atLeast: 3 }), ratio(postgres, [graphile], { atLeast: 1.5 })],
+    targets: [
+      ratio(sqlite, peers, { atLeast: 3 }),
+      ratio(served, peers, { atLeast: 2 }),
+      ratio(postgres, [graphile], { atLeast: 1.5 }),
+    ],
   },
   single: {
     title: 'One add at a time, adds only',
@@ -74,6 +84,22 @@ export const suites = {
     workload: 'pickupAcross',
     who: ours,
     targets: ours.map((who) => ({ who, figure: 'ms', atMost: 10 })),
+  },
+  antri: {
+    title: 'antri: 50 add 10 x 1 KiB, 50 get and commit 10',
+    workload: 'antri',
+    who: ['Waybill, antri', 'Waybill, antri, 2 ms syncs', 'grpc-js, storing nothing'],
+    targets: [
+      ratio('Waybill, antri', ['grpc-js, storing nothing'], { atLeast: 0.6 }),
+      ratio('Waybill, antri, 2 ms syncs', ['Waybill, antri'], { atLeast: 0.5 }),
+    ],
+  },
+  http: {
+    title: 'HTTP, one job a request, 64 connections',
+    workload: 'addsOnly',
+    shape: { jobs: 200_000, callers: 64 },
+    who: ['Waybill, HTTP', 'Fastify, storing nothing'],
+    targets: [ratio('Waybill, HTTP', ['Fastify, storing nothing'], { atLeast: 0.5 })],
   },
   waiting: crowded('waiting'),
   delayed: crowded('delayed'),

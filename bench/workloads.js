@@ -1,4 +1,5 @@
 import { execFileSync, spawn } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -173,4 +174,25 @@ export async function commandLine(_, __, { url, run }) {
     addLinesRate: 200_000 / (await seconds(['add', 'many'], lines(200_000))),
     workTrueRate: 2000 / (await seconds(['work', 'few', '--concurrency', '4', '--until-empty', '--', 'true'])),
   };
+}
+
+/** Tasks committed a second, while 50 clients add 10 at a time, and 50 get and commit 10. */
+export async function antri(client) {
+  const tasks = Array.from({ length: 10 }, () => ({ content: randomBytes(1024) }));
+  let committed = 0;
+  const add = () => client.add({ tasks });
+  const work = async () => {
+    const keys = (await client.get({ maxN: 10 })).tasks.map(({ key }) => key);
+    const reply = await client.commit({ keys });
+    committed += reply.keys.length;
+  };
+  const repeat = async (step) => {
+    for (;;) await step();
+  };
+  const failed = Promise.all(Array.from({ length: 100 }, (_, n) => repeat(n % 2 ? add : work)));
+
+  await Promise.race([sleep(2000), failed]);
+  const before = committed;
+  const [seconds] = await timed(() => Promise.race([sleep(4000), failed]));
+  return { rate: (committed - before) / seconds };
 }

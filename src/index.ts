@@ -18,4 +18,6 @@ export { type JobState, jobStates } from './queue/states.js';
 export type { Clock } from './support/clock.js';
 export type { Duration } from './support/duration.js';
 export { type ErrorCode, PermanentError, WaybillError } from './support/errors.js';
+export type { Pem } from './support/network.js';
+export type { Allow, IssuedToken, NewToken, TokenRecord, Tokens } from './tokens/client.js';
 export { open, type Waybill } from './waybill.js';

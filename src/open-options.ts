@@ -2,9 +2,13 @@ import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import type { Target } from './db/connect.js';
+import type { ServerTarget } from './engine/config.js';
+import { serverTarget } from './engine/server-target.js';
 import type { Clock } from './support/clock.js';
 import type { Duration } from './support/duration.js';
 import { WaybillError } from './support/errors.js';
+import { limits } from './support/limits.js';
+import { type Pem, pem } from './support/network.js';
 import { callback, check, duration, options, wholeNumber } from './support/options.js';
 
 export interface OpenOptions {
@@ -26,6 +30,12 @@ export interface OpenOptions {
   maxBlocked?: Duration;
   /** How long a call waits for a database that is locked or can't be reached. Default 15 s. */
   busyTimeout?: Duration;
+  /** For a server. Default `$WAYBILL_TOKEN`. */
+  token?: string;
+  /** For `grpcs://`: the authority that signed the server's certificate, and our own if it asks for one. */
+  tls?: { ca?: Pem; cert?: Pem; key?: Pem };
+  /** Allows `grpc://` to another host, which sends the token unencrypted. */
+  insecure?: boolean;
   /** Replaces the database's clock, for tests. It implies `thread: false`. */
   clock?: Clock;
   /** Replaces Math.random in backoff, for tests. It implies `thread: false`. */
@@ -42,9 +52,12 @@ const openOptions = options({
   migrate: z.boolean(),
   schema: z.string().regex(/^[a-z_][a-z0-9_]{0,62}$/, 'expected up to 63 lower-case letters, digits and underscores'),
   poolSize: wholeNumber(1, 1000),
-  lease: between(200, 86_400_000, 'from 200 ms to a day'),
+  lease: between(limits.minLeaseMs, limits.maxLeaseMs, 'from 200 ms to a day'),
   maxBlocked: duration,
   busyTimeout: between(1, 86_400_000, 'from 1 ms to a day'),
+  token: z.string(),
+  tls: options({ ca: pem, cert: pem, key: pem }).refine(({ cert, key }) => !cert === !key, 'give both cert and key'),
+  insecure: z.boolean(),
   clock: z.custom<Clock>(isClock, 'expected an object with now() and after()'),
   random: callback<() => number>(),
 });
@@ -64,6 +77,9 @@ export function resolveOpen(url: unknown, given: unknown) {
     lease: leaseMs = 10_000,
     maxBlocked: maxBlockedMs = 300_000,
     busyTimeout: busyTimeoutMs = 15_000,
+    token = process.env.WAYBILL_TOKEN,
+    tls,
+    insecure,
     onError,
     clock,
     random,
@@ -72,9 +88,11 @@ export function resolveOpen(url: unknown, given: unknown) {
   if (thread && (clock || random)) throw invalid("a clock or random can't cross to the engine's thread. Drop `thread`");
 
   const place = placeOf(url);
-  const target: Target = /^postgres(ql)?:\/\//i.test(place)
-    ? { kind: 'postgres', url: checkUrl(place), schema, poolSize, stallTimeoutMs: Math.ceil(leaseMs / 2) }
-    : { kind: 'sqlite', file: resolve(folderOf(place), 'waybill.db'), create, threads: thread };
+  const target: Target | ServerTarget = /^grpcs?:\/\//i.test(place)
+    ? serverTarget(place, { token, tls, insecure })
+    : /^postgres(ql)?:\/\//i.test(place)
+      ? { kind: 'postgres', url: checkUrl(place), schema, poolSize, stallTimeoutMs: Math.ceil(leaseMs / 2) }
+      : { kind: 'sqlite', file: resolve(folderOf(place), 'waybill.db'), create, threads: thread };
 
   return {
     engine: { target, migrate, busyTimeoutMs },
@@ -102,7 +120,9 @@ function placeOf(url: unknown): string {
 function folderOf(place: string): string {
   if (place.startsWith('file:')) return fileURLToPath(place);
   if (!/:\/\/|^(postgres|postgresql|sqlite|:memory):|^\S+:\S*@|\bpassword=/i.test(place)) return place;
-  throw invalid('this is not a kind of URL that Waybill knows. Pass a folder, or a URL that starts with postgres://');
+  throw invalid(
+    'this is not a kind of URL that Waybill knows. Pass a folder, or a URL that starts with postgres://, grpc:// or grpcs://',
+  );
 }
 
 function checkUrl(url: string): string {

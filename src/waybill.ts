@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { BackendConfig } from './engine/config.js';
 import type { Backend } from './engine/services.js';
 import { type OpenOptions, resolveOpen } from './open-options.js';
 import type { PresenceSettings } from './placement/presence.js';
@@ -12,9 +13,12 @@ import type { Report } from './support/errors.js';
 import { Gate } from './support/gate.js';
 import { createIdMinter } from './support/ids.js';
 import { createReporter } from './support/reporter.js';
+import { Tokens } from './tokens/client.js';
+
+type Opened = Backend & Pick<BackendConfig, 'target'>;
 
 /**
- * Opens a folder, or a `postgres://` URL. With no argument it opens `$WAYBILL_URL`, or else
+ * Opens a folder, a `postgres://` URL or a server's `grpcs://` URL. With no argument it opens `$WAYBILL_URL`, or else
  * `./waybill-data`.
  */
 export async function open(url?: string | URL, options?: OpenOptions): Promise<Waybill> {
@@ -22,21 +26,28 @@ export async function open(url?: string | URL, options?: OpenOptions): Promise<W
   const report = createReporter(onError);
   const backend = thread
     ? await (await import('./engine/thread.js')).openOnThread(engine, report)
-    : await (await import('./engine/engine.js')).openEngine(engine, { report, clock, random });
-  return new Waybill(backend, presence, clock ?? systemClock, report);
+    : await (await import('./engine/backend.js')).openBackend(engine, { report, clock, random });
+  return new Waybill({ ...backend, target: engine.target }, presence, clock ?? systemClock, report);
 }
 
 export class Waybill implements AsyncDisposable {
-  readonly #backend: Backend;
+  readonly tokens: Tokens;
+  readonly #backend: Opened;
   readonly #session: Session;
   readonly #crew: Crew;
   #closed: Promise<void> | undefined;
 
   /** @internal */
-  constructor(backend: Backend, presence: PresenceSettings, clock: Clock, report: Report) {
+  constructor(backend: Opened, presence: PresenceSettings, clock: Clock, report: Report) {
     this.#backend = backend;
     this.#session = { ...backend.services, clock, report, gate: new Gate(), mintId: createIdMinter(() => clock.now()) };
     this.#crew = new Crew(this.#session, presence);
+    this.tokens = new Tokens(backend.services.tokens, this.#session.gate);
+  }
+
+  /** @internal */
+  static backendOf(waybill: Waybill): Opened {
+    return waybill.#backend;
   }
 
   /** The queue with this name. It needs no creating. A `schema` checks each payload, and types it. */

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { range } from './support/helpers.js';
 import { root, start } from './support/processes.js';
-import { SqlitePlace, temporaryFolder } from './support/targets.js';
+import { has, ServedPlace, SqlitePlace, temporaryFolder } from './support/targets.js';
 
 test('the checksum example resumes after a kill, and counts every file once', async () => {
   const folder = temporaryFolder();
@@ -22,6 +22,18 @@ test('the checksum example resumes after a kill, and counts every file once', as
   expect(stdout).toMatch(/Resuming .*: [1-9]\d* files were done already/);
   expect(stdout).toMatch(/6000\/6000 files\n\nChecksummed 6000 files.*\n1000 are copies/);
   expect(code).toBe(0);
+});
+
+test.skipIf(!has.python)('the Python worker completes and fails jobs', async () => {
+  const place = await ServedPlace.start();
+  const env = { ...process.env, WAYBILL_TOKEN: await place.tokenFor('python', { work: ['text/*'] }) };
+  start('python3', ['examples/worker.py', 'text/words', place.server.httpUrl], { cwd: root, env });
+  const queue = place.node.queue('text/words');
+
+  expect(await queue.waitForResult(await queue.add({ text: 'one two três' }))).toEqual({ words: 3 });
+  const bad = await queue.add({}, { attempts: 1 });
+  await queue.drained();
+  expect((await queue.get(bad)).error).toMatchObject({ name: 'KeyError', message: "'text'" });
 });
 
 const pages = ['README.md', ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`)];

@@ -29,8 +29,8 @@ test('in production it refuses to guess a folder', async () => {
   expect(readdirSync(cwd)).toEqual([]);
 });
 
-test("require('waybill') works, and loads no database driver", async () => {
-  const source = `console.log(typeof require('waybill').open, Object.keys(require.cache).filter((path) => /sqlite|pg/.test(path)))`;
+test("require('waybill') works, and loads no database driver or server", async () => {
+  const source = `console.log(typeof require('waybill').open, Object.keys(require.cache).filter((path) => /sqlite|pg|grpc|fastify/.test(path)))`;
   expect((await runIn(root, {}, source)).stdout).toBe('function []\n');
 });
 

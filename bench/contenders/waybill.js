@@ -1,7 +1,7 @@
 import { open } from '../../dist/index.js';
 
-export async function connect({ url, run }) {
-  const waybill = await open(url, url.startsWith('postgres') ? { schema: run } : {});
+export async function connect({ url, run, token }) {
+  const waybill = await open(url, url.startsWith('postgres') ? { schema: run } : { token });
   const queue = waybill.queue('bench');
   return {
     waybill,

@@ -6,6 +6,7 @@ import { readAddOptions } from '../queue/client/options.js';
 import { messageOf } from '../support/errors.js';
 import { batchLength, batchLimits } from '../support/limits.js';
 import { checkName } from '../support/names.js';
+import { present } from '../support/options.js';
 import { parseJson } from './json-text.js';
 import { type Entry, type Format, readPayloads } from './payloads.js';
 import { onStopSignal } from './stop-signals.js';
@@ -31,7 +32,7 @@ export async function add(name: string, argument: string | undefined, flags: Add
     timeout,
     backoff: backoff === undefined ? backoff : { delay: backoff },
   };
-  const options: AddOptions = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined));
+  const options: AddOptions = present(given);
   const format: Format = flags.null ? 'null' : flags.lines ? 'lines' : 'json';
   checkName('queue', name);
   readAddOptions(options, 'add');

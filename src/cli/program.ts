@@ -10,6 +10,12 @@ const numeric = (text: string) => (/^-?\d+$/.test(text) ? Number(text) : text);
 const stateOption = (description: string, states: readonly string[]) =>
   new Option('--state <state>', description).choices(states);
 
+/** An option that the environment can also give: --tls-ca as WAYBILL_TLS_CA. */
+function setting(flags: string, description: string): Option {
+  const option = new Option(flags, description);
+  return option.env(`WAYBILL_${option.name().toUpperCase().replaceAll('-', '_')}`);
+}
+
 /** Adds a command that takes the shared options, and has examples in its help. */
 function define(parent: Command, usage: string, description: string, ...examples: string[]): Command {
   return parent
@@ -23,8 +29,13 @@ export function createProgram(): Command {
   const program = new Command('waybill')
     .description('Durable jobs, in a folder or on PostgreSQL.')
     .version(createRequire(import.meta.url)('../../package.json').version)
-    .option('--url <url>', 'a folder or a postgres:// URL (default: $WAYBILL_URL, else ./waybill-data)')
-    .option('--schema <name>', 'the PostgreSQL schema (default: waybill)')
+    .option('--url <url>', 'a folder, postgres://… or grpcs://… (default: $WAYBILL_URL, else ./waybill-data)')
+    .addOption(setting('--schema <name>', 'the PostgreSQL schema (default: waybill)'))
+    .addOption(setting('--token <token>', "for a server (default: a local server's admin token)"))
+    .addOption(setting('--tls-ca <file>', "the authority that signed the other side's certificate"))
+    .addOption(setting('--tls-cert <file>', "this side's certificate"))
+    .addOption(setting('--tls-key <file>', 'its private key'))
+    .option('--insecure', 'allow gRPC and HTTP beyond loopback without TLS')
     .option('--json', 'print JSON')
     .exitOverride();
 
@@ -32,6 +43,8 @@ export function createProgram(): Command {
   defineWork(program);
   defineQueueCommands(program);
   defineJobs(program.command('jobs').description('list, show, retry, cancel or purge jobs'));
+  defineServe(program);
+  defineTokens(program.command('tokens').description('create, list, rotate or revoke tokens'));
   return program;
 }
 
@@ -113,5 +126,45 @@ function defineJobs(jobs: Command): void {
       .action(async (queue, jobId, _, command) =>
         (await import('./jobs.js')).change(action, queue, jobId, command.optsWithGlobals()),
       );
+  }
+}
+
+function defineServe(program: Command): void {
+  define(program, 'serve', 'serve gRPC and HTTP', 'waybill serve', 'waybill serve --config waybill.yaml')
+    .addOption(setting('--config <file>', 'a YAML or JSON file of settings'))
+    .addOption(setting('--grpc <address>', 'host:port, or off (default: 127.0.0.1:7420)'))
+    .addOption(setting('--http <address>', 'host:port, or off (default: 127.0.0.1:7421)'))
+    .addOption(setting('--token-file <file>', 'where the admin token is kept'))
+    .addOption(setting('--log-level <level>', 'debug, info, warn, error or silent (default: info)'))
+    .action(async (_, command) => (await import('./serve.js')).serve(command.optsWithGlobals()));
+}
+
+function defineTokens(tokens: Command): void {
+  const load = () => import('./tokens.js');
+  const create = define(
+    tokens,
+    'create <name>',
+    'make a token, and print it',
+    "waybill tokens create shop-7 --add scans --work 'commands/*'",
+  )
+    .option('--admin', 'may do everything')
+    .action(async (name, _, command) => (await load()).create(name, command.optsWithGlobals()));
+  const rights = {
+    add: 'add jobs to, and see its own jobs in',
+    work: 'work',
+    inspect: 'see all of',
+    manage: 'configure, pause, retry, cancel and purge',
+  };
+  for (const [action, right] of Object.entries(rights))
+    create.option(`--${action} <queues...>`, `may ${right} these queues`);
+
+  define(tokens, 'list', 'list tokens', 'waybill tokens list').action(async (_, command) =>
+    (await load()).list(command.optsWithGlobals()),
+  );
+  const changes = { rotate: 'give a token a new secret, and print it', revoke: 'end a token' };
+  for (const action of ['rotate', 'revoke'] as const) {
+    define(tokens, `${action} <name>`, changes[action], `waybill tokens ${action} shop-7`).action(
+      async (name, _, command) => (await load())[action](name, command.optsWithGlobals()),
+    );
   }
 }

@@ -1,9 +1,15 @@
 import { type OpenOptions, open, type Waybill } from '../index.js';
+import { findLocalToken } from './local-servers.js';
 import { warn } from './terminal.js';
 
 export interface SharedFlags {
   url?: string;
   schema?: string;
+  token?: string;
+  tlsCa?: string;
+  tlsCert?: string;
+  tlsKey?: string;
+  insecure?: boolean;
   json?: boolean;
 }
 
@@ -12,11 +18,14 @@ export const briefly: OpenOptions = { create: false, thread: false };
 
 /** Opens what the flags name, for as long as `use` takes. */
 export async function withWaybill<T>(
-  { url, schema }: SharedFlags,
+  flags: SharedFlags,
   options: OpenOptions,
   use: (waybill: Waybill) => Promise<T>,
 ): Promise<T> {
-  const waybill = await open(url, { schema, onError: warn, ...options });
+  const { url = process.env.WAYBILL_URL || undefined, schema, insecure } = flags;
+  const token = flags.token || (await findLocalToken(url));
+  const tls = url?.startsWith('grpcs:') ? { ca: flags.tlsCa, cert: flags.tlsCert, key: flags.tlsKey } : undefined;
+  const waybill = await open(url, { schema, token, tls, insecure, onError: warn, ...options });
   try {
     return await use(waybill);
   } finally {

@@ -61,9 +61,11 @@ export class Waiters {
     }
   }
 
-  /** Ends the longest wait on `topic` without a probe. */
-  releaseFirst(topic: string): void {
-    this.#topics.get(topic)?.waiters.values().next().value?.resolve();
+  /** Ends the longest wait on `topic` without a probe. False if there is none. */
+  releaseFirst(topic: string): boolean {
+    const first = this.#topics.get(topic)?.waiters.values().next().value;
+    first?.resolve();
+    return first !== undefined;
   }
 
   #listen(topic: string) {

@@ -1,7 +1,8 @@
 import { type MessagePort, parentPort } from 'node:worker_threads';
 import { asWaybillError } from '../support/errors.js';
+import { openBackend } from './backend.js';
 import { Channel } from './channel.js';
-import { type EngineConfig, openEngine } from './engine.js';
+import type { BackendConfig } from './config.js';
 import type { Method } from './services.js';
 import { stayAwakeAfterSending } from './stay-awake.js';
 
@@ -15,7 +16,7 @@ function report(error: unknown): void {
 }
 
 methods.set('open', async (config) => {
-  const { services, close } = await openEngine(config as EngineConfig, { report });
+  const { services, close } = await openBackend(config as BackendConfig, { report });
   methods.set('close', close);
   for (const [service, client] of Object.entries(services)) {
     for (const [name, method] of Object.entries(client)) methods.set(`${service}.${name}`, method as Method);

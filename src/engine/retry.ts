@@ -1,14 +1,14 @@
 import { MethodOptions_IdempotencyLevel } from '@bufbuild/protobuf/wkt';
-import { abortError, hasCode } from '../support/errors.js';
+import { abortError, isPassing } from '../support/errors.js';
 import { retryDelayMs } from '../support/retry-delay.js';
 import { pause } from '../support/signals.js';
-import { type Clients, engineServices, mapMethods, methodOf } from './services.js';
+import { type Clients, mapMethods, methodOf, servedServices } from './services.js';
 
-type Services = Clients<typeof engineServices>;
+type Services = Clients<typeof servedServices>;
 
 /** Rides out an outage of up to `patienceMs`, in the calls that the proto files mark as safe to repeat. */
 export function withRetries(services: Services, patienceMs: number): Services {
-  return mapMethods(engineServices, (method, service) => {
+  return mapMethods(servedServices, (method, service) => {
     const send = methodOf(services, service, method.localName);
     if (method.idempotency === MethodOptions_IdempotencyLevel.IDEMPOTENCY_UNKNOWN) return send;
 
@@ -19,7 +19,7 @@ export function withRetries(services: Services, patienceMs: number): Services {
           return await send(request, call);
         } catch (error) {
           deadline ??= performance.now() + patienceMs;
-          if (!hasCode(error, 'UNAVAILABLE') || performance.now() >= deadline) throw error;
+          if (!isPassing(error) || performance.now() >= deadline) throw error;
         }
         await pause(retryDelayMs(failures), call?.signal);
         if (call?.signal?.aborted) throw abortError(call.signal);

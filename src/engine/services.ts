@@ -1,13 +1,19 @@
 import type { DescMethod, DescService } from '@bufbuild/protobuf';
 import { Keeper } from '../generated/waybill/local/keeper_pb.js';
+import { Credentials, Gauges } from '../generated/waybill/local/oversight_pb.js';
 import { Placement } from '../generated/waybill/v1/placement_pb.js';
 import { Queues, Work } from '../generated/waybill/v1/queue_pb.js';
+import { Tokens } from '../generated/waybill/v1/tokens_pb.js';
 import type { Call, Client, Implementation } from '../support/service.js';
 
-/** What an engine serves. */
-export const engineServices = { placement: Placement, queues: Queues, work: Work };
+/** What a server offers to tokens. */
+export const servedServices = { placement: Placement, queues: Queues, work: Work, tokens: Tokens };
+export const servedMethods = Object.values(servedServices).flatMap(({ methods }) => methods);
 
-/** What a client calls: those, and what runs beside it on its own behalf. */
+/** What an engine implements: those, and what only a server in its own process may ask. */
+export const engineServices = { ...servedServices, credentials: Credentials, gauges: Gauges };
+
+/** What a client calls: an engine's services, and what runs beside it on its own behalf. */
 export const clientServices = { ...engineServices, keeper: Keeper };
 
 type Descriptors = Record<string, DescService>;
@@ -38,7 +44,7 @@ export function streamsReplies({ methodKind }: DescMethod): boolean {
   return methodKind === 'server_streaming' || methodKind === 'bidi_streaming';
 }
 
-/** An open Waybill's services, however they are reached. */
+/** An open Waybill's services, however they are reached. Through a server there are only the served ones. */
 export interface Backend {
   services: Clients<typeof clientServices>;
   close(): Promise<void>;

@@ -1,11 +1,11 @@
 import { Worker } from 'node:worker_threads';
 import { closedError, type ErrorCode, messageOf, type Report, WaybillError } from '../support/errors.js';
 import { Channel } from './channel.js';
-import type { EngineConfig } from './engine.js';
+import type { BackendConfig } from './config.js';
 import { type Backend, clientServices, mapMethods, streamsReplies } from './services.js';
 
-/** Opens an engine on a thread of its own. engine-thread.ts is the other end. */
-export async function openOnThread(config: EngineConfig, report: Report): Promise<Backend> {
+/** Opens a backend on a thread of its own. engine-thread.ts is the other end. */
+export async function openOnThread(config: BackendConfig, report: Report): Promise<Backend> {
   // The application's flags, such as --input-type or a loader, are not meant for this thread.
   const thread = new Worker(new URL('./engine-thread.js', import.meta.url), { execArgv: [], name: 'waybill' });
   const channel = new Channel(thread, 'application', () => (trouble) => {

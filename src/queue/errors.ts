@@ -11,6 +11,6 @@ export function unknownJobError(queue: string, id: string): WaybillError {
 export function jobTakenError(id: string): WaybillError {
   return new WaybillError(
     'LEASE_LOST',
-    `This worker no longer holds job ${id}: it was cancelled, or this process lost its lease. Stop working on it.`,
+    `This worker no longer holds job ${id}: it was cancelled, or its lease ran out. Stop working on it.`,
   );
 }

@@ -4,3 +4,9 @@ import type { Hold } from './messages.js';
 export function holdKey({ id, token }: Hold): string {
   return `${id} ${token}`;
 }
+
+/** The holder of a job whose worker keeps no heartbeat. */
+export const onDeadline = 0;
+
+/** In an outcome from such a worker: whichever claim is current. */
+export const anyToken = 0;

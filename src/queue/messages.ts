@@ -7,6 +7,7 @@ export type ConfigureRequest = Plain<proto.ConfigureRequest>;
 export type Counts = Plain<proto.Counts>;
 export type ExchangeRequest = Plain<proto.ExchangeRequest>;
 export type ExchangeResponse = Plain<proto.ExchangeResponse>;
+export type ExtendRequest = Plain<proto.ExtendRequest>;
 export type Failure = Plain<proto.Failure>;
 export type Hold = Plain<proto.Hold>;
 export type JobMessage = Plain<proto.Job>;

@@ -2,6 +2,7 @@ import { type Generated, type Selectable, sql } from 'kysely';
 import type { Migration } from '../db/migrate.js';
 import { statementsOn } from '../db/statement.js';
 import type { PlacementTables } from '../placement/tables.js';
+import { onDeadline } from './hold.js';
 import type { JobState } from './states.js';
 
 export interface JobsTable {
@@ -26,6 +27,9 @@ export interface JobsTable {
   /** The client that runs it, and which of that client's calls claimed it. Null unless it is running. */
   holder: number | null;
   claim: number | null;
+  /** Set if its holder is `onDeadline`. With `endless`, missing the deadline is not counted as a loss. */
+  deadline: number | null;
+  endless: number | null;
   /** About how much the job has in `jobValues` and `jobFailures`. Batches are sized by it. */
   outsideBytes: number;
   /** JSON text, each of them. A payload or result that is large or binary is in `jobValues` instead. */
@@ -41,6 +45,8 @@ export interface Count {
   queue: string;
   state: JobState;
   count: number;
+  /** How often a job has entered the state. It only rises. */
+  entered: number;
 }
 
 export interface Tables extends PlacementTables {
@@ -64,6 +70,7 @@ export const inState = (state: JobState) => sql<boolean>`state = ${sql.lit(state
 export const isEnded = sql<boolean>`finished_at is not null`;
 export const isSuspect = sql<boolean>`state = 'waiting' and losses >= ${sql.lit(lossesOfSuspect)}`;
 export const isClaimable = sql<boolean>`state = 'waiting' and losses < ${sql.lit(lossesOfSuspect)}`;
+export const isOnDeadline = sql<boolean>`state = 'running' and holder = ${sql.lit(onDeadline)}`;
 export const isRetrying = sql<boolean>`state = 'delayed' and token > 0`;
 
 export const migrations: Migration[] = [
@@ -89,6 +96,8 @@ export const migrations: Migration[] = [
         .addColumn('losses', 'integer', (column) => column.notNull().defaultTo(0))
         .addColumn('holder', types.integer)
         .addColumn('claim', types.integer)
+        .addColumn('deadline', types.integer)
+        .addColumn('endless', 'integer')
         .addColumn('outsideBytes', types.integer, (column) => column.notNull())
         .addColumn('settings', types.text)
         .addColumn('progress', types.text)
@@ -98,7 +107,7 @@ export const migrations: Migration[] = [
       // A plain job is in just one of these at any time.
       schema.createIndex('jobsReady').on('jobs').columns(['queue', 'rank', 'runAt', 'seq']).where(inState('waiting')),
       schema.createIndex('jobsDelayed').on('jobs').columns(['runAt', 'seq', 'queue']).where(inState('delayed')),
-      schema.createIndex('jobsRunning').on('jobs').column('holder').where(inState('running')),
+      schema.createIndex('jobsRunning').on('jobs').columns(['holder', 'deadline']).where(inState('running')),
       schema.createIndex('jobsEnded').on('jobs').columns(['queue', 'state', 'finishedAt', 'seq']).where(isEnded),
       schema.createIndex('jobsSuspect').on('jobs').columns(['queue', 'rank', 'runAt', 'seq']).where(isSuspect),
       schema.createIndex('jobsRetrying').on('jobs').column('queue').where(isRetrying),
@@ -125,6 +134,7 @@ export const migrations: Migration[] = [
         .addColumn('queue', types.text, (column) => column.notNull())
         .addColumn('state', types.text, (column) => column.notNull())
         .addColumn('count', types.integer, (column) => column.notNull())
+        .addColumn('entered', types.integer, (column) => column.notNull())
         .addPrimaryKeyConstraint('jobCountsKey', ['queue', 'state']),
 
       schema
@@ -132,7 +142,8 @@ export const migrations: Migration[] = [
         .addColumn('seq', types.sequenceKey)
         .addColumn('queue', types.text, (column) => column.notNull())
         .addColumn('state', types.text, (column) => column.notNull())
-        .addColumn('count', types.integer, (column) => column.notNull()),
+        .addColumn('count', types.integer, (column) => column.notNull())
+        .addColumn('entered', types.integer, (column) => column.notNull()),
 
       schema
         .createTable('queues')

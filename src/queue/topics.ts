@@ -8,4 +8,6 @@ export const topics = {
   taken: (clientId: number) => `taken:${clientId}`,
   /** A job has been given a time to wait for. */
   delayed: 'delayed',
+  /** A running job has been given a deadline. */
+  deadline: 'deadline',
 };

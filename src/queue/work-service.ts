@@ -1,41 +1,42 @@
 import type { Context } from '../db/part.js';
-import type { Waiters } from '../db/waiters.js';
+import type { Transaction } from '../db/transaction.js';
 import type { Work } from '../generated/waybill/v1/queue_pb.js';
 import { requireHeartbeat } from '../placement/heartbeats.js';
 import { Bell } from '../support/bell.js';
-import { WaybillError } from '../support/errors.js';
-import type { Call, Implementation } from '../support/service.js';
-import { onAbort, pause, withTimeout } from '../support/signals.js';
+import type { Call, Caller, Implementation } from '../support/service.js';
+import { onAbort, pause, waitUpTo } from '../support/signals.js';
 import { jobTakenError } from './errors.js';
+import { onDeadline } from './hold.js';
+import type { IdleWorkers } from './idle-workers.js';
 import type { ExchangeRequest, ExchangeResponse } from './messages.js';
 import { claimJobs } from './rules/claim.js';
+import { extendDeadline } from './rules/extend.js';
 import { recordProgress } from './rules/progress.js';
 import { releaseStrays, review } from './rules/review.js';
 import { settleJobs } from './rules/settle.js';
 import { topics } from './topics.js';
 
-export function workService({ db, random }: Context, idleWorkers: Waiters): Implementation<typeof Work> {
+export function workService({ db, random }: Context, idleWorkers: IdleWorkers): Implementation<typeof Work> {
   function exchangeNow(request: ExchangeRequest, { caller }: Call): Promise<ExchangeResponse> {
     return db.write(async (tx) => {
       const [refused, jobs] = await Promise.all([
         settleJobs(tx, request, random),
         claimJobs(tx, request),
-        requireHeartbeat(tx, caller, request.clientId),
+        requireHolder(tx, caller, request.clientId),
       ]);
       return { refused, jobs };
     });
   }
 
   async function exchangeWhenReady(request: ExchangeRequest, call: Call, signal: AbortSignal) {
-    const { queue, clientId } = request;
     for (let misses = 0; ; misses++) {
-      await idleWorkers.wait(topics.ready(queue), queue, signal);
+      await idleWorkers.wait(request, signal);
       const response = await exchangeNow(request, call);
       if (response.jobs.length === 0) {
         // Jobs can look ready while a stalled process has them locked.
         if (misses > 2) await pause(Math.min(misses, 50), signal);
       } else if (call.signal.aborted) {
-        await db.write((tx) => releaseStrays(tx, clientId, response.jobs));
+        await db.write((tx) => releaseStrays(tx, request.clientId, response.jobs));
       } else return response;
     }
   }
@@ -43,19 +44,20 @@ export function workService({ db, random }: Context, idleWorkers: Waiters): Impl
   return {
     async exchange(request, call) {
       if (!request.waitMs || request.outcomes.length > 0) return exchangeNow(request, call);
-      const timedOut = Symbol();
-      try {
-        const limit = { timeoutMs: request.waitMs, signal: call.signal, reason: () => timedOut };
-        return await withTimeout(limit, (signal) => exchangeWhenReady(request, call, signal));
-      } catch (error) {
-        if (error instanceof WaybillError && error.cause === timedOut) return { jobs: [], refused: [] };
-        throw error;
-      }
+      const response = await waitUpTo(request.waitMs, call.signal, (signal) =>
+        exchangeWhenReady(request, call, signal),
+      );
+      return response ?? { jobs: [], refused: [] };
+    },
+
+    async extend(request) {
+      if (!(await db.write((tx) => extendDeadline(tx, request)))) throw jobTakenError(request.id);
+      return {};
     },
 
     async reportProgress(request, { caller }) {
       const [held] = await db.write((tx) =>
-        Promise.all([recordProgress(tx, request), requireHeartbeat(tx, caller, request.clientId)]),
+        Promise.all([recordProgress(tx, request), requireHolder(tx, caller, request.clientId)]),
       );
       if (!held) throw jobTakenError(request.id);
       return {};
@@ -73,4 +75,8 @@ export function workService({ db, random }: Context, idleWorkers: Waiters): Impl
       }
     },
   };
+}
+
+async function requireHolder(tx: Transaction, caller: Caller, clientId: number): Promise<void> {
+  if (clientId !== onDeadline) await requireHeartbeat(tx, caller, clientId);
 }

@@ -2,6 +2,9 @@ export type ErrorCode =
   | 'INVALID_ARGUMENT'
   | 'INVALID_PAYLOAD'
   | 'TOO_LARGE'
+  | 'UNAUTHENTICATED'
+  | 'PERMISSION_DENIED'
+  | 'OVERLOADED'
   | 'NOT_FOUND'
   | 'ALREADY_EXISTS'
   | 'JOB_DEAD'
@@ -37,6 +40,11 @@ export class PermanentError extends Error {
 
 export function hasCode(error: unknown, ...codes: ErrorCode[]): error is WaybillError {
   return error instanceof WaybillError && codes.includes(error.code);
+}
+
+/** True if the same call may well succeed a little later. */
+export function isPassing(error: unknown): error is WaybillError {
+  return hasCode(error, 'UNAVAILABLE', 'OVERLOADED');
 }
 
 export function messageOf(error: unknown): string {

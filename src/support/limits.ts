@@ -10,6 +10,9 @@ export const limits = {
   maxJobsPerAdd: 250_000,
   maxBytesPerAdd: 256 * MiB,
   maxConcurrency: 10_000,
+  minLeaseMs: 200,
+  maxLeaseMs: 86_400_000,
+  lastTime: Date.UTC(9999, 11, 31),
 } as const;
 
 /** What one message, page or upkeep transaction holds. A single larger item travels alone. */

@@ -56,3 +56,10 @@ export function check<Schema extends z.ZodType>(schema: Schema, input: unknown, 
   const problems = result.error.issues.map(({ path, message }) => (path.length ? `${path.join('.')}: ` : '') + message);
   throw new WaybillError('INVALID_ARGUMENT', `${where}: ${problems.join('; ')}.`);
 }
+
+/** Without the fields that are undefined. */
+export function present<T extends object>(fields: T): Partial<T> {
+  const kept: Partial<T> = {};
+  for (const name in fields) if (fields[name] !== undefined) kept[name] = fields[name];
+  return kept;
+}

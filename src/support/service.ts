@@ -1,4 +1,5 @@
 import type { DescMessage, DescService, MessageShape } from '@bufbuild/protobuf';
+import { includes } from './key-expr.js';
 
 /** A generated message as a plain object, which crosses threads with no encoding. */
 export type Plain<T> = T extends Uint8Array
@@ -12,9 +13,21 @@ export type Plain<T> = T extends Uint8Array
 /** Who makes a call. `name` is a token's name, or empty for the application itself. */
 export interface Caller {
   readonly name: string;
+  /** Other owners' jobs are unknown to it. */
+  readonly ownJobsOnly?: boolean;
+  /** In a call that names no one thing, the key expressions of the names that it may see. */
+  readonly within?: string[];
 }
 
 export const application: Caller = { name: '' };
+
+export function isKnownTo(caller: Caller, { owner }: { owner: string }): boolean {
+  return !caller.ownJobsOnly || owner === caller.name;
+}
+
+export function canSee({ within }: Caller, name: string): boolean {
+  return within?.some((pattern) => includes(pattern, name)) ?? true;
+}
 
 /** What every call carries. */
 export interface Call {
@@ -22,13 +35,13 @@ export interface Call {
   readonly signal: AbortSignal;
 }
 
-type Input<Method> = Method extends { input: infer Message extends DescMessage; methodKind: infer Kind }
+export type Input<Method> = Method extends { input: infer Message extends DescMessage; methodKind: infer Kind }
   ? Kind extends 'unary' | 'server_streaming'
     ? Plain<MessageShape<Message>>
     : AsyncIterable<Plain<MessageShape<Message>>>
   : never;
 
-type Output<Method> = Method extends { output: infer Message extends DescMessage; methodKind: infer Kind }
+export type Output<Method> = Method extends { output: infer Message extends DescMessage; methodKind: infer Kind }
   ? Kind extends 'unary' | 'client_streaming'
     ? Promise<Plain<MessageShape<Message>>>
     : AsyncIterable<Plain<MessageShape<Message>>>

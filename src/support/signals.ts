@@ -46,3 +46,14 @@ export function untilAborted<T>(work: Promise<T>, signal: AbortSignal | undefine
     work.then(resolve, reject).finally(unfollow);
   });
 }
+
+/** Like `withTimeout`, for a wait whose time running out is no failure. It then gives undefined. */
+export async function waitUpTo<T>(timeoutMs: number, signal: AbortSignal, wait: (signal: AbortSignal) => Promise<T>) {
+  const timedOut = Symbol();
+  try {
+    return await withTimeout({ timeoutMs, signal, reason: () => timedOut }, wait);
+  } catch (error) {
+    if (error instanceof Error && error.cause === timedOut) return undefined;
+    throw error;
+  }
+}

@@ -1,4 +1,4 @@
-import { hasCode } from './errors.js';
+import { hasCode, isPassing } from './errors.js';
 
 /**
  * Runs several calls as one. If that fails, runs each half in turn, so that a bad call fails alone.
@@ -11,7 +11,7 @@ export async function runTogether<Call extends { reject(error: unknown): void }>
   try {
     await run(calls);
   } catch (error) {
-    if (calls.length === 1 || hasCode(error, 'UNAVAILABLE', 'DATABASE_LOCKED', 'CLOSED')) {
+    if (calls.length === 1 || affectsAll(error)) {
       for (const call of calls) call.reject(error);
       return;
     }
@@ -19,4 +19,8 @@ export async function runTogether<Call extends { reject(error: unknown): void }>
     await runTogether(calls.slice(0, half), run);
     await runTogether(calls.slice(half), run);
   }
+}
+
+function affectsAll(error: unknown): boolean {
+  return isPassing(error) || hasCode(error, 'DATABASE_LOCKED', 'CLOSED', 'UNAUTHENTICATED', 'PERMISSION_DENIED');
 }

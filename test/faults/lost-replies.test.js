@@ -1,5 +1,5 @@
 import { describe, expect, inject, test } from 'vitest';
-import { openEngine } from '../../dist/engine/engine.js';
+import { openBackend } from '../../dist/engine/backend.js';
 import { WaybillError } from '../../dist/index.js';
 import { resolveOpen } from '../../dist/open-options.js';
 import { systemClock } from '../../dist/support/clock.js';
@@ -12,7 +12,7 @@ import { has, onEachDatabase, PostgresPlace } from '../support/targets.js';
 async function openTampered(place, tamper) {
   // With so long a lease, no heartbeat's review or eviction can be what frees a job.
   const { engine, presence } = resolveOpen(place.url, { ...place.options, lease: '1h', thread: false });
-  const backend = await openEngine(engine, { report() {} });
+  const backend = await openBackend(engine, { report() {} });
   tamper(backend.services);
   return new Waybill(backend, presence, systemClock, () => {});
 }

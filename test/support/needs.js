@@ -22,5 +22,7 @@ export const needs = {
     '`apt-get install strace`, and root',
   ],
   mount: [canMount, 'the full-disk tests', 'root on Linux, to mount a small tmpfs'],
+  python: [() => !!findProgram('python3'), 'the Python worker', '`apt-get install python3`'],
+  openssl: [() => !!findProgram('openssl'), 'the TLS tests', '`apt-get install openssl`'],
   script: [() => process.platform === 'linux' && !!findProgram('script'), 'the terminal test', 'Linux, with `script`'],
 };

@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished } from 'vitest';
 
@@ -63,10 +64,18 @@ export function startActor(place, script, { options, args, under = [] } = {}) {
 
 /** Starts the command line on `place`. */
 export function startCli(place, args, options) {
-  const schema = place.options.schema ? ['--schema', place.options.schema] : [];
-  return start(process.execPath, [`${root}dist/cli/main.js`, '--url', place.url, ...schema, ...args], options);
+  const flags = Object.entries(place.options).flatMap(([name, value]) => [`--${name}`, value]);
+  return start(process.execPath, [`${root}dist/cli/main.js`, '--url', place.url, ...flags, ...args], options);
 }
 
 export function cli(place, args, input = '') {
   return startCli(place, args, { input }).exited;
+}
+
+/** Starts `waybill serve` on `place`, and waits until it listens. What it logged then is on the result. */
+export async function startServer(place, args = ['--grpc', '0', '--http', '0'], options = {}) {
+  const run = startCli(place, ['serve', ...args], options);
+  await expect.poll(() => run.stdout.includes('"listening"') || run.stderr).toBe(true);
+  const log = JSON.parse(run.stdout.split('\n').find((line) => line.includes('"listening"')));
+  return Object.assign(run, log, { token: log.tokenFile && readFileSync(log.tokenFile, 'utf8').trim() });
 }

@@ -4,8 +4,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import pg from 'pg';
-import { describe, inject, onTestFinished } from 'vitest';
+import { pino } from 'pino';
+import { beforeEach, describe, inject, onTestFinished } from 'vitest';
 import { open } from '../../dist/index.js';
+import { serve } from '../../dist/server/index.js';
 
 export const has = inject('has');
 
@@ -93,6 +95,55 @@ export class PostgresPlace extends Place {
   }
 }
 
+export const anyPorts = { grpc: '127.0.0.1:0', http: '127.0.0.1:0' };
+
+/** A server in this process, in front of another place. Opening it gives a client with the admin token. */
+export class ServedPlace extends Place {
+  static async start(behind = new SqlitePlace(), settings = {}) {
+    const place = new ServedPlace();
+    Object.assign(place, {
+      behind,
+      settings,
+      connect: () => behind.connect(),
+      refuseBadJobs: () => behind.refuseBadJobs(),
+    });
+    await place.restart();
+    return place;
+  }
+
+  async restart(options) {
+    await this.server?.close();
+    await this.node?.close();
+    this.node = await this.behind.open(options);
+    const server = await serve(this.node, { ...anyPorts, logger: pino({ level: 'silent' }), ...this.settings });
+    onTestFinished(server.close);
+    Object.assign(this, { server, url: server.grpcUrl, options: { token: server.token } });
+  }
+
+  /** Time is kept by the server, so that is where a test's clock must go. */
+  async open(options) {
+    if (options?.clock) await this.restart({ clock: options.clock, random: options.random });
+    return super.open(options);
+  }
+
+  async tokenFor(name, allow) {
+    return (await this.node.tokens.create({ name, allow })).token;
+  }
+
+  /** A request to the HTTP port. A `json` body is stringified, and a JSON reply parsed. */
+  async http(method, path, { token = this.server.token, json, headers, ...rest } = {}) {
+    const response = await fetch(this.server.httpUrl + path, {
+      method,
+      headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json', ...headers },
+      body: JSON.stringify(json),
+      ...rest,
+    });
+    const text = await response.text();
+    const isJson = response.headers.get('content-type')?.startsWith('application/json');
+    return { status: response.status, headers: response.headers, text, body: isJson ? JSON.parse(text) : undefined };
+  }
+}
+
 /** Defines the same tests on each database. They get a function that makes an empty place. */
 export function onEachDatabase(define) {
   describe('on SQLite', () => define(() => new SqlitePlace()));
@@ -100,4 +151,13 @@ export function onEachDatabase(define) {
 }
 
 /** The behaviour suite: what must be the same on every kind of target. */
-export const onEachTarget = onEachDatabase;
+export function onEachTarget(define) {
+  onEachDatabase(define);
+  describe('through gRPC', () => {
+    let place;
+    beforeEach(async () => {
+      place = await ServedPlace.start();
+    });
+    define(() => place);
+  });
+}

@@ -8,6 +8,7 @@ import {
   durationOrForever,
   oneOf,
   options,
+  present,
   readAs,
   signal,
   wholeNumber,
@@ -80,13 +81,12 @@ export interface CloseOptions {
 }
 
 const maxInt32 = 2 ** 31 - 1;
-const lastTime = Date.UTC(9999, 11, 31);
 const isoTime = z.iso.datetime({ offset: true }).or(z.iso.datetime({ offset: true, precision: -1 }));
 
 const time = readAs("a Date, milliseconds since 1970, or text such as '2030-01-31T09:00:00Z'", (value) => {
   const date = isoTime.safeParse(value).success ? new Date(value as string) : value;
   const ms = date instanceof Date ? date.getTime() : date;
-  return typeof ms === 'number' && ms >= 0 && ms <= lastTime ? Math.ceil(ms) : undefined;
+  return typeof ms === 'number' && ms >= 0 && ms <= limits.lastTime ? Math.ceil(ms) : undefined;
 });
 
 const attempts = wholeNumber(1, maxInt32);
@@ -105,8 +105,8 @@ const addOptions = options({
 /** The fields of a new job that its options decide. */
 export function readAddOptions(given: unknown, where: string): Omit<NewJobMessage, 'id'> {
   const { delay, runAt, priority, attempts, backoff, timeout } = check(addOptions, given, where);
-  const settings = withoutUndefined({ attempts, timeoutMs: timeout, ...flattenBackoff(backoff) });
-  return withoutUndefined({
+  const settings = present({ attempts, timeoutMs: timeout, ...flattenBackoff(backoff) });
+  return present({
     delayMs: delay,
     runAt,
     priority,
@@ -136,7 +136,7 @@ export function readQueueConfig(given: unknown): Omit<ConfigureRequest, 'queue'>
     keepDeadMs: keeps?.dead,
     loneLosses,
   };
-  const entries = Object.entries(withoutUndefined(settings));
+  const entries = Object.entries(present(settings));
   return {
     set: Object.fromEntries(entries.filter(([, value]) => value !== null)),
     reset: entries.filter(([, value]) => value === null).map(([name]) => name),
@@ -145,12 +145,6 @@ export function readQueueConfig(given: unknown): Omit<ConfigureRequest, 'queue'>
 
 function flattenBackoff<T>(backoff: { delay?: T; factor?: T; max?: T } | undefined) {
   return { backoffDelayMs: backoff?.delay, backoffFactor: backoff?.factor, backoffMaxMs: backoff?.max };
-}
-
-function withoutUndefined<T extends object>(fields: T): Partial<T> {
-  const present: Partial<T> = {};
-  for (const name in fields) if (fields[name] !== undefined) present[name] = fields[name];
-  return present;
 }
 
 const closeOptions = options({ grace: duration });

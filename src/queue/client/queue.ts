@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { abortError, hasCode, WaybillError } from '../../support/errors.js';
+import { abortError, isPassing, WaybillError } from '../../support/errors.js';
 import { isId } from '../../support/ids.js';
 import { checkName, quote } from '../../support/names.js';
 import { check, oneOf, options } from '../../support/options.js';
@@ -202,7 +202,7 @@ export class Queue<Input = unknown, Output = unknown, Data = Input> {
         try {
           return await untilAborted(call(until), until);
         } catch (error) {
-          if (!hasCode(error, 'UNAVAILABLE')) throw error;
+          if (!isPassing(error)) throw error;
         }
       }
     };

@@ -3,8 +3,9 @@ import type { Database } from '../../db/database.js';
 import type { InputColumns } from '../../db/dialect.js';
 import type { Params, Row } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
-import { hasCode } from '../../support/errors.js';
+import { hasCode, WaybillError } from '../../support/errors.js';
 import { groupBy } from '../../support/groups.js';
+import { keyedId } from '../keyed-id.js';
 import type { AddRequest, NewJob } from '../messages.js';
 import { bulk, type JobRow, statement } from '../tables.js';
 import { admit } from './transition.js';
@@ -38,15 +39,27 @@ const insertVaried = insertWith({ ...own, ...traits }, ['createdAt']);
 const insertAlike = insertWith(own, ['createdAt', ...Object.keys(traits)]);
 
 const selectStored = statement((db, $: Params<{ ids: string[] }>, dialect) =>
-  db.selectFrom('jobs').select('id').where(dialect.among('id', $.ids)),
+  db.selectFrom('jobs').select(['id', 'queue', 'owner']).where(dialect.among('id', $.ids)),
 );
 
-/** Stores jobs, skipping any whose id is stored already, so that an add can be repeated. */
-export async function add(db: Database, addition: Addition): Promise<void> {
-  // Repeats are rare, so ids are looked up only once one has clashed.
-  for (let rule = addJobs, clashes = 0; ; rule = addUnstoredJobs) {
+/**
+ * Stores jobs, skipping any whose id is stored already, so that an add can be repeated. Gives the ids
+ * of those that have an idempotency key.
+ */
+export async function add(db: Database, addition: Addition): Promise<string[]> {
+  const keyedIds: string[] = [];
+  const jobs = addition.jobs.map((job) => {
+    if (job.idempotencyKey === undefined) return job;
+    const id = keyedId(addition.owner, addition.queue, job.idempotencyKey);
+    keyedIds.push(id);
+    return { ...job, id };
+  });
+
+  // Without a key repeats are rare, so ids are looked up only once one has clashed.
+  for (let rule = keyedIds.length > 0 ? addUnstoredJobs : addJobs, clashes = 0; ; rule = addUnstoredJobs) {
     try {
-      return await db.writeMerged(rule, addition);
+      await db.writeMerged(rule, { ...addition, jobs });
+      return keyedIds;
     } catch (error) {
       if (!hasCode(error, 'ALREADY_EXISTS') || ++clashes > 3) throw error;
     }
@@ -68,11 +81,20 @@ export async function addJobs(tx: Transaction, additions: Addition[]): Promise<u
 
 async function addUnstoredJobs(tx: Transaction, additions: Addition[]): Promise<undefined> {
   const ids = additions.flatMap(({ jobs }) => jobs.map(({ id }) => id));
-  const unstored = new Set(ids);
-  for (const { id } of await tx.all(selectStored, { ids })) unstored.delete(id);
+  const stored = new Map((await tx.all(selectStored, { ids })).map(({ id, ...place }) => [id, place]));
+
+  const isNew = ({ queue, owner }: Addition, { id }: NewJob) => {
+    const place = stored.get(id);
+    // That is no repeat, and skipping it would acknowledge a job that was never stored.
+    if (place && (place.queue !== queue || place.owner !== owner)) {
+      throw new WaybillError('INVALID_ARGUMENT', `The id ${id} belongs to another job. Mint a new one for each job.`);
+    }
+    stored.set(id, { queue, owner });
+    return !place;
+  };
   const rest = additions.map((addition) => ({
     ...addition,
-    jobs: addition.jobs.filter(({ id }) => unstored.delete(id)),
+    jobs: addition.jobs.filter((job) => isNew(addition, job)),
   }));
   return addJobs(tx, rest);
 }

@@ -8,11 +8,13 @@ import { bulk, type Count, statement, type Tables } from '../tables.js';
 
 /** Sums changes of count by queue and state. */
 export class Tally {
-  readonly #byQueue = new Map<string, Partial<Record<JobState, number>>>();
+  readonly #byQueue = new Map<string, Partial<Record<JobState, Count>>>();
 
-  add(queue: string, state: JobState, change: number): void {
+  add(queue: string, state: JobState, count: number, entered: number): void {
     const counts = getOrCreate(this.#byQueue, queue, () => ({}));
-    counts[state] = (counts[state] ?? 0) + change;
+    counts[state] ??= { queue, state, count: 0, entered: 0 };
+    counts[state].count += count;
+    counts[state].entered += entered;
   }
 
   queues(): Iterable<string> {
@@ -20,18 +22,17 @@ export class Tally {
   }
 
   rows(): Count[] {
-    const rows: Count[] = [];
-    for (const [queue, counts] of this.#byQueue) {
-      for (const state of jobStates) if (counts[state]) rows.push({ queue, state, count: counts[state] });
-    }
-    return rows;
+    return [...this.#byQueue.values()].flatMap((counts) => Object.values(counts));
   }
 }
 
-export const countColumns = { queue: 'text', state: 'text', count: 'integer' } as const;
+export const countColumns = { queue: 'text', state: 'text', count: 'integer', entered: 'integer' } as const;
 
 const insertDeltas = bulk(countColumns, (db, input) =>
-  db.insertInto('jobCountDeltas').columns(['queue', 'state', 'count']).expression(db.selectFrom(input).selectAll()),
+  db
+    .insertInto('jobCountDeltas')
+    .columns(['queue', 'state', 'count', 'entered'])
+    .expression(db.selectFrom(input).selectAll()),
 );
 
 export function appendCounts(tx: Transaction, tally: Tally): void {
@@ -40,11 +41,16 @@ export function appendCounts(tx: Transaction, tally: Tally): void {
 
 /** Every count, with the deltas that are not yet folded into it. */
 export function totals(db: Kysely<Tables>) {
-  const columns = ['queue', 'state', 'count'] as const;
+  const columns = ['queue', 'state', 'count', 'entered'] as const;
   const parts = db.selectFrom('jobCounts').select(columns).unionAll(db.selectFrom('jobCountDeltas').select(columns));
   return db
     .selectFrom(parts.as('parts'))
-    .select(({ fn }) => ['queue', 'state', fn.sum<number>('count').as('count')])
+    .select(({ fn }) => [
+      'queue',
+      'state',
+      fn.sum<number>('count').as('count'),
+      fn.sum<number>('entered').as('entered'),
+    ])
     .groupBy(['queue', 'state']);
 }
 

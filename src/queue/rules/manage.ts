@@ -2,7 +2,9 @@ import type { Database } from '../../db/database.js';
 import type { Dialect } from '../../db/dialect.js';
 import { type Params, rowLimit, rowRef } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
+import { WaybillError } from '../../support/errors.js';
 import { batchLength, batchLimits } from '../../support/limits.js';
+import { type Caller, isKnownTo } from '../../support/service.js';
 import { unknownJobError } from '../errors.js';
 import type { JobRequest, Selection } from '../messages.js';
 import { type Action, actionStates } from '../states.js';
@@ -23,7 +25,7 @@ type Managed = Moving & Pick<JobRow, 'holder' | 'outsideBytes'>;
 const lockJob = statement((db, $: Params<JobRequest>, dialect) =>
   db
     .selectFrom('jobs')
-    .select(managedColumns(dialect))
+    .select([...managedColumns(dialect), 'owner'])
     .where('id', '=', $.id)
     .where('queue', '=', $.queue)
     .modifyEnd(dialect.lock),
@@ -68,18 +70,30 @@ export function deleteJobs(tx: Transaction, jobs: Managed[]): number {
 }
 
 /** Applies an operator's action, and gives how many jobs it changed. */
-export async function manage(db: Database, action: Action, { queue, id, state }: Selection): Promise<number> {
+export async function manage(
+  db: Database,
+  caller: Caller,
+  action: Action,
+  { queue, id, state }: Selection,
+): Promise<number> {
   const applies = (to: string) => (actionStates[action] as readonly string[]).includes(to);
 
   if (id !== undefined) {
     const changed = await db.write(async (tx) => {
       const job = await tx.first(lockJob, { queue, id });
-      return job && (applies(job.state) ? actions[action](tx, [job]) : 0);
+      if (!job || !isKnownTo(caller, job)) return undefined;
+      return applies(job.state) ? actions[action](tx, [job]) : 0;
     });
     if (changed === undefined) throw unknownJobError(queue, id);
     return changed;
   }
 
+  if (caller.ownJobsOnly) {
+    throw new WaybillError(
+      'PERMISSION_DENIED',
+      `To ${action} a whole state the token needs manage. Give an id instead.`,
+    );
+  }
   if (!isStoredState(state) || !applies(state)) return 0;
   // Stopping at the number there were at first ends this even while more jobs arrive.
   const total = (await db.read((tx) => countJobs(tx, queue)))[state];

@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import type { RowRef } from '../../db/dialect.js';
 import type { Params } from '../../db/statement.js';
-import { statement } from '../tables.js';
+import { type JobRow, statement } from '../tables.js';
 import { type Move, moveEachTo, moveTo } from './transition.js';
 
 // The state machine of a job. docs/architecture.md draws it.
@@ -14,14 +14,19 @@ const attemptUnused = { attempt: sql<number>`attempt - 1` };
 export const promote = moveTo('waiting');
 
 /** waiting → running */
-export const start = moveTo('running', ($: Params<{ holder: number; claim: number; now: number }>) => ({
-  holder: $.holder,
-  claim: $.claim,
-  startedAt: $.now,
-  attempt: sql`attempt + 1`,
-  token: sql`token + 1`,
-  progress: sql.lit(null),
-}));
+export const start = moveTo(
+  'running',
+  ($: Params<Pick<JobRow, 'holder' | 'claim' | 'deadline' | 'endless'> & { now: number }>) => ({
+    holder: $.holder,
+    claim: $.claim,
+    deadline: $.deadline,
+    endless: $.endless,
+    startedAt: $.now,
+    attempt: sql`attempt + 1`,
+    token: sql`token + 1`,
+    progress: sql.lit(null),
+  }),
+);
 
 /** running → done */
 export const complete = moveTo('done');
@@ -47,6 +52,9 @@ export const release = moveTo('waiting', () => attemptUnused);
 
 /** running → waiting, its holder gone */
 export const rescue = moveTo('waiting', () => ({ ...attemptUnused, losses: sql`losses + 1` }));
+
+/** running → waiting, as its next attempt, its deadline missed */
+export const redeliver = moveTo('waiting');
 
 /** Any open state → cancelled */
 export const cancel = moveTo('cancelled');

@@ -3,6 +3,7 @@ import { type Params, Slot } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { groupBy } from '../../support/groups.js';
 import { batchLength } from '../../support/limits.js';
+import { type Caller, isKnownTo } from '../../support/service.js';
 import type { JobMessage, JobRequest, ListRequest, ListResponse, QueueSummary } from '../messages.js';
 import { type JobRow, statement } from '../tables.js';
 import { columnsOf, forEachState, isStoredState, jobsInState, orderOf } from './by-state.js';
@@ -14,7 +15,7 @@ import { loadOutside } from './values.js';
 const pageLength = 500;
 
 const shown = [
-  ...['seq', 'id', 'queue', 'state', 'rank', 'attempt', 'outsideBytes', 'progress', 'result', 'data'],
+  ...['seq', 'id', 'queue', 'owner', 'state', 'rank', 'attempt', 'outsideBytes', 'progress', 'result', 'data'],
   ...['createdAt', 'runAt', 'startedAt', 'finishedAt'],
 ] as const satisfies (keyof JobRow)[];
 
@@ -37,8 +38,9 @@ const selectPage = forEachState((state) =>
   }),
 );
 
-export async function getJob(tx: Transaction, request: JobRequest): Promise<JobMessage | undefined> {
-  return (await toMessages(tx, await tx.all(selectJob, request)))[0];
+export async function getJob(tx: Transaction, request: JobRequest, caller: Caller): Promise<JobMessage | undefined> {
+  const rows = (await tx.all(selectJob, request)).filter((job) => isKnownTo(caller, job));
+  return (await toMessages(tx, rows))[0];
 }
 
 export async function listJobs(tx: Transaction, { queue, state, after }: ListRequest): Promise<ListResponse> {

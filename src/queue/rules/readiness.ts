@@ -3,7 +3,7 @@ import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import type { Probe } from '../../db/waiters.js';
 import { hasEnded, openStates } from '../states.js';
-import { bulk, inState, isClaimable, isRetrying, statement } from '../tables.js';
+import { bulk, inState, isRetrying, statement } from '../tables.js';
 import { countJobs } from './counts.js';
 import { defaultSettings, overlay } from './settings.js';
 
@@ -34,8 +34,6 @@ export function queuesWith(kind: Expression<boolean>): (tx: Transaction, queues:
     return found.filter(({ settings }) => !overlay(defaultSettings, settings).paused).map(({ name }) => name);
   };
 }
-
-export const readyQueues: Probe = queuesWith(isClaimable);
 
 const selectStates = statement((db, $: Params<{ ids: string[] }>, dialect) =>
   db.selectFrom('jobs').select(['id', 'state']).where(dialect.among('id', $.ids)),

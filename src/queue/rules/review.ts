@@ -2,7 +2,7 @@ import type { Database } from '../../db/database.js';
 import { type Params, rowRef } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { requireHeartbeat } from '../../placement/heartbeats.js';
-import type { Caller } from '../../support/service.js';
+import { type Caller, canSee } from '../../support/service.js';
 import { holdKey } from '../hold.js';
 import type { Hold, ReviewRequest, ReviewResponse } from '../messages.js';
 import { inState, isSuspect, statement } from '../tables.js';
@@ -31,7 +31,10 @@ export async function review(db: Database, caller: Caller, request: ReviewReques
   const [stored, suspectQueues] = await db.read((tx) =>
     Promise.all([
       tx.all(selectHeld, { holder: clientId }),
-      queuesWithSuspects(tx, queues),
+      queuesWithSuspects(
+        tx,
+        queues.filter((queue) => canSee(caller, queue)),
+      ),
       requireHeartbeat(tx, caller, clientId),
     ]),
   );

@@ -1,5 +1,6 @@
 import { type Params, rowRef } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
+import { anyToken, onDeadline } from '../hold.js';
 import type { ExchangeRequest, Outcome } from '../messages.js';
 import { statement } from '../tables.js';
 import { backoffMs } from './backoff.js';
@@ -39,7 +40,8 @@ export async function settleJobs(
   const byKind: Record<ReturnType<typeof kindOf>, Settling[]> = { done: [], result: [], failed: [], unfinished: [] };
   for (const { ref, id, token } of held) {
     const outcome = unsettled.get(id);
-    if (outcome?.token !== token) continue;
+    const current = outcome?.token === token || (outcome?.token === anyToken && clientId === onDeadline);
+    if (!outcome || !current) continue;
     unsettled.delete(id);
     byKind[kindOf(outcome)].push({ ref, id, queue, state: 'running', outcome });
   }

@@ -45,8 +45,8 @@ export function admit(tx: Transaction, state: JobState, jobs: readonly Placed[])
 function record(tx: Transaction, to: JobState | 'deleted', jobs: readonly Placed[], existed: boolean): void {
   const tally = new Tally();
   for (const { queue, state } of jobs) {
-    if (existed) tally.add(queue, state, -1);
-    if (to !== 'deleted') tally.add(queue, to, 1);
+    if (existed) tally.add(queue, state, -1, 0);
+    if (to !== 'deleted') tally.add(queue, to, 1, 1);
   }
   appendCounts(tx, tally);
 
@@ -63,7 +63,15 @@ type Now = { now: number };
 /** Only a running job has a holder, and only an ended one has a finishing time. */
 function arriveAt(to: JobState, $: Params<Now>, changes: Changes): object {
   const none = sql.lit(null);
-  return { state: sql.lit(to), holder: none, claim: none, finishedAt: hasEnded(to) ? $.now : none, ...changes };
+  return {
+    state: sql.lit(to),
+    holder: none,
+    claim: none,
+    deadline: none,
+    endless: none,
+    finishedAt: hasEnded(to) ? $.now : none,
+    ...changes,
+  };
 }
 
 /** Defines a move that makes the same `changes` to every job. */

@@ -16,25 +16,21 @@ const takeDeltas = statement((db, _, dialect) =>
       'in',
       db.selectFrom('jobCountDeltas').select('seq').orderBy('seq').limit(deltasPerPass).modifyEnd(dialect.lockFree),
     )
-    .returning(['queue', 'state', 'count']),
+    .returning(['queue', 'state', 'count', 'entered']),
 );
 
 const addToCounts = bulk(countColumns, (db, input) =>
   db
     .insertInto('jobCounts')
-    .columns(['queue', 'state', 'count'])
+    .columns(['queue', 'state', 'count', 'entered'])
     // In one order, so that two processes that fold at once can't deadlock.
     .expression(db.selectFrom(input).selectAll().where(sql.lit(true)).orderBy('queue').orderBy('state'))
     .onConflict((conflict) =>
-      conflict.columns(['queue', 'state']).doUpdateSet({ count: sql`job_counts.count + excluded.count` }),
+      conflict.columns(['queue', 'state']).doUpdateSet({
+        count: sql`job_counts.count + excluded.count`,
+        entered: sql`job_counts.entered + excluded.entered`,
+      }),
     ),
-);
-
-const deleteZeros = bulk(countColumns, (db, input) =>
-  db
-    .deleteFrom('jobCounts')
-    .where('count', '=', 0)
-    .where(sql`(queue, state)`, 'in', db.selectFrom(input).select(['queue', 'state']).$castTo<never>()),
 );
 
 /** Sums the deltas that writers have appended into one row for each queue and state. */
@@ -49,9 +45,7 @@ export const foldCounts: UpkeepTask = {
 async function fold(tx: Transaction): Promise<boolean> {
   const deltas = await tx.all(takeDeltas, {});
   const tally = new Tally();
-  for (const { queue, state, count } of deltas) tally.add(queue, state, count);
-  const rows = tally.rows();
-  tx.run(addToCounts, { rows });
-  tx.run(deleteZeros, { rows });
+  for (const { queue, state, count, entered } of deltas) tally.add(queue, state, count, entered);
+  tx.run(addToCounts, { rows: tally.rows() });
   return deltas.length === deltasPerPass;
 }

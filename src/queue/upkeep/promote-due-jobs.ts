@@ -23,7 +23,7 @@ const lockDue = statement((db, $: Params<{ now: number }>, dialect) =>
 );
 
 /** How long to leave due jobs to another process that has locked them. */
-const contendedMs = 20;
+export const contendedMs = 20;
 
 /** Makes delayed jobs ready when their time comes, and sleeps until the next one's. */
 export const promoteDueJobs: UpkeepTask = {

@@ -19,6 +19,7 @@ const selectOldest = statement((db) =>
   db
     .selectFrom(totals(db).where('state', 'in', endStates).as('totals'))
     .leftJoin('queues', 'queues.name', 'totals.queue')
+    .where('totals.count', '>', 0)
     .select((eb) => [
       'totals.queue',
       'totals.state',

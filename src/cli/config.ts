@@ -1,0 +1,91 @@
+import { readFile } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
+import { parse } from 'yaml';
+import { z } from 'zod';
+import type { ServeOptions } from '../server/index.js';
+import { resolveServe, serveSettings } from '../server/options.js';
+import { messageOf, WaybillError } from '../support/errors.js';
+import { check, oneOf, options, present } from '../support/options.js';
+
+/** The flags of `serve`. Commander has filled in those that are missing from the environment. */
+export interface ServeFlags {
+  config?: string;
+  url?: string;
+  schema?: string;
+  grpc?: string;
+  http?: string;
+  tlsCert?: string;
+  tlsKey?: string;
+  tlsCa?: string;
+  insecure?: boolean;
+  tokenFile?: string;
+  logLevel?: string;
+}
+
+const logLevel = oneOf(['debug', 'info', 'warn', 'error', 'silent']);
+
+const fileKeys = options({
+  ...Object.fromEntries(Object.keys(serveSettings).map((key) => [key, z.unknown()])),
+  url: z.string(),
+  schema: z.string(),
+  poolSize: z.number(),
+  tokenFile: z.string(),
+  tls: options({ cert: z.string(), key: z.string(), ca: z.string() }),
+  logLevel,
+});
+
+/** Flags win over the environment, and that over the file. All is checked before anything is opened. */
+export async function readConfig(flags: ServeFlags) {
+  const {
+    url,
+    schema,
+    poolSize,
+    logLevel: level = 'info',
+    ...file
+  } = flags.config ? await readConfigFile(flags.config) : {};
+  const listener = (text: string | undefined) => (text === 'off' ? false : text);
+  const tls = { ...file.tls, ...present({ cert: flags.tlsCert, key: flags.tlsKey, ca: flags.tlsCa }) };
+  const serve = {
+    ...file,
+    ...present({
+      grpc: listener(flags.grpc),
+      http: listener(flags.http),
+      insecure: flags.insecure,
+      tokenFile: flags.tokenFile,
+    }),
+    tls: Object.keys(tls).length > 0 ? tls : undefined,
+  } as ServeOptions;
+  resolveServe(serve);
+
+  return {
+    url: flags.url ?? (process.env.WAYBILL_URL || url),
+    open: { schema: flags.schema ?? schema, poolSize },
+    level: check(logLevel, flags.logLevel ?? level, '--log-level'),
+    serve,
+  };
+}
+
+async function readConfigFile(path: string): Promise<z.output<typeof fileKeys>> {
+  let content: unknown;
+  try {
+    content = parse(new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path)));
+  } catch (error) {
+    // The lines after the first quote the file, which may hold a password.
+    const reason = messageOf(error).split('\n')[0]?.replace(/:$/, '');
+    throw new WaybillError('INVALID_ARGUMENT', `Can't read ${path} as UTF-8 YAML or JSON: ${reason}.`);
+  }
+  if (typeof content !== 'object') {
+    throw new WaybillError('INVALID_ARGUMENT', `${path} must hold settings, as in "grpc: 127.0.0.1:7420".`);
+  }
+
+  const config = check(fileKeys, content ?? {}, path);
+  const beside = (name: string | undefined) =>
+    name && !/:\/\/|-----BEGIN/.test(name) ? resolve(dirname(path), name) : name;
+  const { cert, key, ca } = config.tls ?? {};
+  return {
+    ...config,
+    url: beside(config.url),
+    tokenFile: beside(config.tokenFile),
+    tls: present({ cert: beside(cert), key: beside(key), ca: beside(ca) }),
+  };
+}

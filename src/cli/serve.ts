@@ -1,0 +1,34 @@
+import { pino } from 'pino';
+import { open } from '../index.js';
+import { serve as startServer } from '../server/index.js';
+import { readConfig, type ServeFlags } from './config.js';
+import { announceServer } from './local-servers.js';
+import { onStopSignal } from './stop-signals.js';
+
+export async function serve(flags: ServeFlags): Promise<void> {
+  const config = await readConfig(flags);
+  const logger = pino({ level: config.level, formatters: { level: (level) => ({ level }) } }, process.stdout);
+  const stopped = new Promise<void>((resolve) => onStopSignal(resolve));
+
+  const waybill = await open(config.url, {
+    ...config.open,
+    onError: ({ code, message }) => logger.error({ code }, message),
+  });
+  try {
+    const { grpcUrl, httpUrl, antriUrl, token, tokenFile, close } = await startServer(waybill, {
+      ...config.serve,
+      logger,
+    });
+    const withdraw = await announceServer(grpcUrl, tokenFile);
+    if (!token) logger.warn('The admin token is not on this machine. `waybill tokens rotate admin` gives a new one.');
+    logger.info({ grpcUrl, httpUrl, antriUrl, tokenFile: token && tokenFile }, 'listening');
+
+    await stopped;
+    logger.info('stopping');
+    await withdraw();
+    await close();
+  } finally {
+    await waybill.close();
+  }
+  logger.info('stopped');
+}

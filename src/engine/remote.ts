@@ -1,0 +1,37 @@
+import type { DescMethod } from '@bufbuild/protobuf';
+import { Placement } from '../generated/waybill/v1/placement_pb.js';
+import { Tokens } from '../generated/waybill/v1/tokens_pb.js';
+import { hasCode } from '../support/errors.js';
+import type { ServerTarget } from './config.js';
+import { GrpcClient } from './grpc-client.js';
+import { mapMethods, servedMethods, servedServices } from './services.js';
+import { loadCodecs } from './wire.js';
+
+/** Connects to a node's servers, and checks that one of them accepts the token. */
+export async function connectToServer(target: ServerTarget, timeoutMs: number) {
+  const client = new GrpcClient(target);
+  const codecOf = loadCodecs(servedMethods);
+  const services = mapMethods(servedServices, (method) =>
+    client.methodFor(method, codecOf(method), timeouts(timeoutMs).get(method)),
+  );
+
+  for (let tried = 1; ; tried++) {
+    try {
+      await services.tokens.identify({});
+      return { services, close: async () => client.close() };
+    } catch (error) {
+      if (hasCode(error, 'UNAVAILABLE') && tried < target.addresses.length) continue;
+      client.close();
+      throw error;
+    }
+  }
+}
+
+/** The calls that must notice a server that has hung. A heartbeat then still has time to try another. */
+function timeouts(timeoutMs: number) {
+  return new Map<DescMethod, (request: never) => number>([
+    [Placement.method.heartbeat, ({ leaseMs }: { leaseMs: number }) => leaseMs / 3],
+    [Placement.method.disconnect, () => 1000],
+    [Tokens.method.identify, () => timeoutMs],
+  ]);
+}

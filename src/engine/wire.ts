@@ -1,0 +1,23 @@
+import { fileURLToPath } from 'node:url';
+import type { DescMethod } from '@bufbuild/protobuf';
+import { loadSync, type MethodDefinition, type ServiceDefinition } from '@grpc/proto-loader';
+
+export type Codec = MethodDefinition<object, object>;
+
+const protoFolder = fileURLToPath(new URL('../../proto', import.meta.url));
+
+/** The request that a client may send in one gRPC message: a full `addMany`, and its ids. */
+export const maxMessageBytes = 288 * 1024 * 1024;
+
+/** A failed call's trailer of this name holds its WaybillError code. */
+export const codeTrailer = 'waybill-code';
+
+/**
+ * Gives each method's encoder and decoder, for plain objects. They are compiled from the proto files
+ * by protobuf.js, whose generated code is several times quicker than walking the descriptors.
+ */
+export function loadCodecs(methods: DescMethod[]): (method: DescMethod) => Codec {
+  const files = [...new Set(methods.map(({ parent }) => parent.file.proto.name))];
+  const services = loadSync(files, { includeDirs: [protoFolder], defaults: true });
+  return ({ parent, name }) => (services[parent.typeName] as ServiceDefinition)[name] as Codec;
+}

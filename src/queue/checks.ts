@@ -1,0 +1,106 @@
+import { WaybillError } from '../support/errors.js';
+import { isId } from '../support/ids.js';
+import { parseUntrusted } from '../support/json-text.js';
+import { limits } from '../support/limits.js';
+import { checkName, quote } from '../support/names.js';
+import { checkSize, type Payload } from '../support/payload.js';
+import { isKeyedId } from './keyed-id.js';
+import type * as messages from './messages.js';
+import { jobStates } from './states.js';
+
+// What the client classes guarantee, checked again for requests that come over a network.
+
+const maxInt32 = 2 ** 31 - 1;
+
+function demand(holds: boolean, remedy: string): void {
+  if (!holds) throw new WaybillError('INVALID_ARGUMENT', `${remedy}.`);
+}
+
+function checkId({ id }: { id: string }): void {
+  if (!isId(id)) demand(false, `A job's id is a lower-case UUID, not ${quote(id)}`);
+}
+
+function checkState(state: string): void {
+  demand((jobStates as readonly string[]).includes(state), `A state is one of ${jobStates.join(', ')}`);
+}
+
+export function checkPayload({ json, bytes }: Payload, what: string): void {
+  demand(json === undefined || bytes === undefined, 'Give json or bytes, not both');
+  if (json !== undefined) parseUntrusted(json, what, limits.maxPayloadBytes);
+  if (bytes !== undefined) checkSize(bytes.length, what, limits.maxPayloadBytes);
+}
+
+function checkSettings({ attempts = 1, backoffFactor = 1, timeoutMs, loneLosses = 1 }: messages.QueueSettings): void {
+  demand(attempts >= 1 && loneLosses >= 1 && backoffFactor >= 1, 'attempts, loneLosses and backoffFactor start at 1');
+  demand(timeoutMs !== 0, 'For no timeout, leave timeoutMs out');
+}
+
+function checkQueue({ queue }: { queue: string }): void {
+  checkName('queue', queue);
+}
+
+function checkJobRequest(request: messages.JobRequest): void {
+  checkQueue(request);
+  checkId(request);
+}
+
+/** By message name. A message's own messages are checked too. */
+export const queueChecks = {
+  QueueRequest: checkQueue,
+  ConfigureRequest: checkQueue,
+  JobRequest: checkJobRequest,
+  ExtendRequest: checkJobRequest,
+  Hold: checkId,
+  RunSettings: checkSettings,
+  QueueSettings: checkSettings,
+
+  AddRequest(request: messages.AddRequest) {
+    checkQueue(request);
+    demand(request.jobs.length <= limits.maxJobsPerAdd, `Add up to ${limits.maxJobsPerAdd} jobs a call`);
+  },
+
+  NewJob(job: messages.NewJob) {
+    checkId(job);
+    demand(!isKeyedId(job.id), 'Version 8 UUIDs are kept for idempotency keys. Use version 7');
+    demand(job.json !== undefined || job.bytes !== undefined, 'A job needs json or bytes');
+    demand((job.priority ?? 0) >= -maxInt32, 'The priority is too low');
+    demand((job.runAt ?? 0) <= limits.lastTime, 'runAt is after the year 9999');
+    checkPayload(job, 'The payload');
+  },
+
+  ListRequest(request: messages.ListRequest) {
+    checkQueue(request);
+    checkState(request.state);
+  },
+
+  Selection({ queue, id, state }: messages.Selection) {
+    checkQueue({ queue });
+    demand((id === undefined) !== (state === undefined), 'Give either id or state');
+    if (id !== undefined) checkId({ id });
+    if (state !== undefined) checkState(state);
+  },
+
+  ExchangeRequest(request: messages.ExchangeRequest) {
+    checkQueue(request);
+    const { clientId, take, deadlineMs } = request;
+    demand(clientId === 0 ? take === 0 || !!deadlineMs : deadlineMs === undefined, 'Give clientId or deadlineMs');
+  },
+
+  Outcome(outcome: messages.Outcome) {
+    checkId(outcome);
+    checkPayload(outcome, 'The result');
+    if (outcome.error === undefined) return;
+    // Four errors of two texts each, with every character escaped.
+    const error = parseUntrusted(outcome.error, 'The error', 4 * limits.maxPayloadBytes) as { message?: unknown };
+    demand(typeof error?.message === 'string', 'An error is a JSON object with a message');
+  },
+
+  ReportProgressRequest(request: messages.ReportProgressRequest) {
+    checkJobRequest(request);
+    parseUntrusted(request.json, 'The progress', limits.maxProgressBytes);
+  },
+
+  ReviewRequest({ queues }: messages.ReviewRequest) {
+    for (const queue of queues) checkQueue({ queue });
+  },
+};

@@ -1,0 +1,63 @@
+import { sql } from 'kysely';
+import type { Params } from '../../db/statement.js';
+import type { Transaction } from '../../db/transaction.js';
+import type { MeasureResponse } from '../../generated/waybill/local/oversight_pb.js';
+import { groupBy } from '../../support/groups.js';
+import type { Plain } from '../../support/service.js';
+import { statement } from '../tables.js';
+import { jobsInState } from './by-state.js';
+import { totals } from './counts.js';
+
+/** Timings are a sample of this many jobs a queue, and the oldest job is sought among this many priorities. */
+const sampleSize = 1000;
+const maxPriorities = 50;
+
+const selectTotals = statement((db) => totals(db));
+
+const selectFirstAfterRank = statement((db, $: Params<{ queue: string; rank: number }>) =>
+  jobsInState(db, $.queue, 'waiting')
+    .select(['rank', 'runAt', 'createdAt'])
+    .where('rank', '>', sql<number>`cast(${$.rank} as bigint)`)
+    .limit(sql.lit(1)),
+);
+
+const selectTimes = statement((db, $: Params<{ queue: string; since: number; now: number }>) =>
+  jobsInState(db, $.queue, 'done')
+    .select(['createdAt', 'runAt', 'startedAt', 'finishedAt'])
+    .where('finishedAt', '>=', $.since)
+    .where('finishedAt', '<', $.now)
+    .limit(sql.lit(sampleSize)),
+);
+
+const readyAt = (job: { runAt: number; createdAt: number }) => Math.max(job.runAt, job.createdAt);
+
+/** Read from the tables, so it covers the work of every process and costs a running job nothing. */
+export async function measure(tx: Transaction, since = tx.now): Promise<Plain<MeasureResponse>> {
+  const byQueue = groupBy(await tx.all(selectTotals, {}), ({ queue }) => queue);
+  const queues = [...byQueue].map(async ([name, states]) => {
+    const [oldest, times] = await Promise.all([
+      oldestWaiting(tx, name),
+      tx.all(selectTimes, { queue: name, since, now: tx.now }),
+    ]);
+    return {
+      name,
+      states,
+      oldestWaitingMs: tx.now - oldest,
+      waitsMs: times.map((job) => (job.startedAt as number) - readyAt(job)),
+      runsMs: times.map((job) => (job.finishedAt as number) - (job.startedAt as number)),
+    };
+  });
+  return { now: tx.now, queues: await Promise.all(queues) };
+}
+
+/** The ready index is in order of priority, so this steps from the head of one priority to the next. */
+async function oldestWaiting(tx: Transaction, queue: string): Promise<number> {
+  let oldest = tx.now;
+  for (let rank = Number.MIN_SAFE_INTEGER, steps = 0; steps < maxPriorities; steps++) {
+    const first = await tx.first(selectFirstAfterRank, { queue, rank });
+    if (!first) break;
+    oldest = Math.min(oldest, readyAt(first));
+    rank = first.rank;
+  }
+  return oldest;
+}

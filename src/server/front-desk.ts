@@ -1,0 +1,83 @@
+import type { DescMethod } from '@bufbuild/protobuf';
+import { MethodOptions_IdempotencyLevel } from '@bufbuild/protobuf/wkt';
+import type { Logger } from 'pino';
+import { type Backend, methodOf, servedServices } from '../engine/services.js';
+import { asWaybillError, WaybillError } from '../support/errors.js';
+import { createIdMinter } from '../support/ids.js';
+import type { Input, Output } from '../support/service.js';
+import { Authenticator } from './authenticator.js';
+import { authorizerOf } from './authorize.js';
+import { checkerOf } from './check-request.js';
+import { type Visit, Visits } from './visits.js';
+
+/** Runs a request from outside, once it has been authorized and checked. */
+export type Guarded = (request: object, visit: Visit) => unknown;
+
+/** What every listener shares. A token's call reaches the engine only through here. */
+export class FrontDesk {
+  readonly services: Backend['services'];
+  readonly visits: Visits;
+  readonly logger: Logger;
+  readonly mintId = createIdMinter(Date.now);
+  readonly #authenticator: Authenticator;
+  readonly #guarded = new Map<DescMethod, Guarded>();
+  #looking: Promise<boolean> | undefined;
+
+  constructor(services: Backend['services'], maxCalls: number, logger: Logger) {
+    this.services = services;
+    this.logger = logger;
+    this.#authenticator = new Authenticator(services.credentials);
+    this.visits = new Visits(this.#authenticator, maxCalls);
+
+    for (const [service, { methods }] of Object.entries(servedServices)) {
+      for (const method of methods) {
+        const [authorize, check] = [authorizerOf(method), checkerOf(method.input)];
+        // A plain write is finished whatever its caller does, so it is spared the cost of a signal.
+        const abortable = method.idempotency !== MethodOptions_IdempotencyLevel.IDEMPOTENT;
+        const send = methodOf(services, service, method.localName);
+        this.#guarded.set(method, (request, visit) => {
+          const caller = authorize(visit.bearer.token, request);
+          check(request);
+          const result = send(request, abortable ? { caller, signal: visit.signal } : { caller });
+          return result instanceof Promise ? result.then(visit.holdReply) : result;
+        });
+      }
+    }
+  }
+
+  /** Comes before the request is read, so a stranger can make the server hold nothing. */
+  async admit(authorization: string | undefined): Promise<Visit> {
+    return this.visits.begin(await this.#authenticator.authenticate(authorization));
+  }
+
+  /** Calls a served method as the visit's token. */
+  call<Method extends DescMethod>(method: Method, request: Input<Method>, visit: Visit): Output<Method> {
+    return (this.#guarded.get(method) as Guarded)(request as object, visit) as Output<Method>;
+  }
+
+  /** Calls at the same moment share one look, since anyone may ask. */
+  reachesDatabase(): Promise<boolean> {
+    const look = () =>
+      this.#authenticator
+        .stillValid([])
+        .then(
+          () => true,
+          () => false,
+        )
+        .finally(() => {
+          this.#looking = undefined;
+        });
+    this.#looking ??= look();
+    return this.#looking;
+  }
+
+  /** The error as a client should see it. A fault of the server's own is logged. */
+  explain(thrown: unknown): WaybillError {
+    const error = asWaybillError(thrown);
+    if (error.code === 'CLOSED') return new WaybillError('UNAVAILABLE', 'The server is stopping. Try again.');
+    if (['INTERNAL', 'STORAGE_FAILED', 'DISK_FULL', 'DATABASE_LOCKED'].includes(error.code)) {
+      this.logger.error({ code: error.code, stack: error.stack }, error.message);
+    }
+    return error;
+  }
+}

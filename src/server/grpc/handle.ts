@@ -1,0 +1,101 @@
+import { once } from 'node:events';
+import { BinaryReader } from '@bufbuild/protobuf/wire';
+import { Metadata, type Server, type ServerDuplexStream } from '@grpc/grpc-js';
+import { isStream } from '../../engine/channel.js';
+import { type Codec, codeTrailer } from '../../engine/wire.js';
+import { messageOf, WaybillError } from '../../support/errors.js';
+import { limits } from '../../support/limits.js';
+import { untilAborted } from '../../support/signals.js';
+import type { FrontDesk } from '../front-desk.js';
+import { statuses } from '../statuses.js';
+import type { Visit } from '../visits.js';
+
+type Stream = ServerDuplexStream<Buffer, Buffer>;
+
+export interface Route {
+  codec: Codec;
+  admit(metadata: Metadata): Visit | Promise<Visit>;
+  /** Gives one reply, or a stream of them. */
+  run(request: never, visit: Visit): unknown;
+}
+
+const asItIs = (bytes: Buffer) => bytes;
+
+/**
+ * Serves one method. On the wire every kind of call is a two-way stream, and taking it as one lets us
+ * check the token before reading the request, and tell a malformed request from a fault of our own.
+ */
+export function addRoute(server: Server, desk: FrontDesk, requestTimeoutMs: number, route: Route): void {
+  const { codec, admit, run } = route;
+
+  async function handle(stream: Stream): Promise<void> {
+    const visit = await admit(stream.metadata);
+    // This event comes when the stream closes, for whatever reason.
+    if (stream.cancelled) return visit.end(desk.visits.hungUp);
+    stream.once('cancelled', () => visit.end(desk.visits.hungUp));
+
+    const bytes = await readRequest(stream, requestTimeoutMs);
+    visit.hold(bytes.length);
+    const result = await run(decode(codec, bytes) as never, visit);
+    if (isStream(result)) {
+      for await (const reply of result) {
+        if (!stream.write(codec.responseSerialize(reply as object)))
+          await untilAborted(once(stream, 'drain'), visit.signal);
+      }
+      visit.signal.throwIfAborted();
+    } else {
+      stream.write(codec.responseSerialize(result as object));
+    }
+    stream.end();
+  }
+
+  function fail(stream: Stream, thrown: unknown): void {
+    const { code, message } = desk.explain(thrown);
+    const metadata = new Metadata();
+    metadata.set(codeTrailer, code);
+    stream.emit('error', { code: statuses[code][0], message: message.slice(0, 2000).toWellFormed(), metadata });
+  }
+
+  const handler = (stream: Stream) => void handle(stream).catch((error) => fail(stream, error));
+  server.register(codec.path, handler, asItIs, asItIs, 'bidi');
+}
+
+function readRequest(stream: Stream, timeoutMs: number): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const giveUp = () => {
+      clearTimeout(timer);
+      reject(new WaybillError('TIMEOUT', `No request arrived within ${timeoutMs} ms. Send it without pausing.`));
+    };
+    const timer = setTimeout(giveUp, timeoutMs);
+    stream.once('cancelled', giveUp).once('data', (bytes: Buffer) => {
+      clearTimeout(timer);
+      stream.off('cancelled', giveUp);
+      resolve(bytes);
+    });
+  });
+}
+
+function decode(codec: Codec, bytes: Buffer): object {
+  try {
+    if (hasFewFields(bytes)) return codec.requestDeserialize(bytes);
+  } catch (error) {
+    throw new WaybillError(
+      'INVALID_ARGUMENT',
+      `The request is not valid protobuf for this method: ${messageOf(error)}.`,
+    );
+  }
+  throw new WaybillError('TOO_LARGE', `A request holds up to ${limits.maxJobsPerAdd} items. Send several.`);
+}
+
+/** Two bytes can stand for a whole object, so items are counted before they are built. */
+function hasFewFields(bytes: Buffer): boolean {
+  const most = limits.maxJobsPerAdd + 100;
+  if (bytes.length <= 2 * most) return true;
+  const reader = new BinaryReader(bytes);
+  for (let fields = 0; reader.pos < reader.len; fields++) {
+    if (fields > most) return false;
+    const [number, wireType] = reader.tag();
+    reader.skip(wireType, number);
+  }
+  return true;
+}

@@ -1,0 +1,93 @@
+import type { Server } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import Fastify, { type FastifyError, type FastifyInstance, type FastifyReply } from 'fastify';
+import { WaybillError } from '../../support/errors.js';
+import { formatBytes, limits } from '../../support/limits.js';
+import { type Address, formatAddress } from '../../support/network.js';
+import type { FrontDesk } from '../front-desk.js';
+import { type Listener, listenError, stopGraceMs } from '../listener.js';
+import type { Settings } from '../options.js';
+import { statuses } from '../statuses.js';
+import { gatewayRoutes } from './gateway.js';
+import { jobRoutes } from './job-routes.js';
+import { metricsRoute } from './metrics.js';
+import { describeApi } from './openapi.js';
+import type { Route } from './route.js';
+import { mountRoute } from './route.js';
+
+export async function listenHttp(desk: FrontDesk, address: Address, settings: Settings): Promise<Listener> {
+  const app = createApp(desk, settings);
+  const routes: Route[] = [...jobRoutes(desk), metricsRoute(desk), ...gatewayRoutes(desk)];
+  for (const route of routes) mountRoute(app, desk, route);
+
+  // These three tell nothing of what is stored, and need no token.
+  const api = describeApi(routes);
+  app.get('/openapi.json', async () => api);
+  app.get('/healthz', async () => ({ status: 'ok' }));
+  app.get('/readyz', async (_, reply) => {
+    const ready = !desk.visits.stopping && (await desk.reachesDatabase());
+    return reply.code(ready ? 200 : 503).send({ status: ready ? 'ok' : 'unavailable' });
+  });
+
+  await app.listen({ host: address.host.replace(/[[\]]/g, ''), port: address.port }).catch((error) => {
+    throw listenError(address, error);
+  });
+  const { port } = app.server.address() as AddressInfo;
+  return {
+    url: `${settings.tls ? 'https' : 'http'}://${formatAddress({ ...address, port })}`,
+    async close() {
+      // A connection whose reply is still on its way becomes idle later.
+      const sweep = setInterval(() => app.server.closeIdleConnections(), 20);
+      const timer = setTimeout(() => app.server.closeAllConnections(), stopGraceMs);
+      await app.close();
+      clearInterval(sweep);
+      clearTimeout(timer);
+    },
+  };
+}
+
+function createApp(desk: FrontDesk, { tls, requestTimeoutMs }: Settings): FastifyInstance {
+  const timing = {
+    requestTimeout: requestTimeoutMs,
+    headersTimeout: Math.min(requestTimeoutMs, 10_000),
+    connectionsCheckingInterval: Math.min(requestTimeoutMs, 1000),
+  };
+  const sendError = (reply: FastifyReply, thrown: unknown) => {
+    const { code, message } = desk.explain(fromFastify(thrown));
+    const status = statuses[code][1];
+    if (status === 401) reply.header('www-authenticate', 'Bearer');
+    if (status === 429 || status === 503) reply.header('retry-after', '1');
+    reply.code(status).send({ code, message });
+  };
+
+  const app = Fastify<Server>({
+    ...((tls ? { https: { ...tls, ...timing, requestCert: tls.ca !== undefined } } : { http: timing }) as object),
+    requestTimeout: requestTimeoutMs,
+    // Longer than any wait, so it ends only a client that has stopped reading.
+    connectionTimeout: 6 * 60_000,
+    bodyLimit: limits.maxPayloadBytes,
+    return503OnClosing: false,
+    routerOptions: { maxParamLength: 3 * limits.maxNameBytes },
+    frameworkErrors: (error, _, reply) => sendError(reply, error),
+  });
+
+  // Each route reads its body itself, as bytes.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser('*', { parseAs: 'buffer' }, (_, body, done) => done(null, body));
+  app.setErrorHandler((error, _, reply) => sendError(reply, error));
+  app.setNotFoundHandler((_, reply) => {
+    const hint = 'There is no such route. See /openapi.json, and write a / in a queue name as %2F.';
+    sendError(reply, new WaybillError('NOT_FOUND', hint));
+  });
+  return app;
+}
+
+function fromFastify(thrown: unknown): unknown {
+  const { statusCode = 500, message } = thrown as FastifyError;
+  if (thrown instanceof WaybillError || statusCode >= 500) return thrown;
+  if (statusCode !== 413) return new WaybillError('INVALID_ARGUMENT', `${message}.`);
+  return new WaybillError(
+    'TOO_LARGE',
+    `The body is too large. A payload may be ${formatBytes(limits.maxPayloadBytes)}.`,
+  );
+}

@@ -1,0 +1,160 @@
+import { z } from 'zod';
+import { Queues, Work } from '../../generated/waybill/v1/queue_pb.js';
+import { readAddOptions } from '../../queue/client/options.js';
+import { toRecord } from '../../queue/client/records.js';
+import { jobTakenError, unknownJobError } from '../../queue/errors.js';
+import type { JobMessage, NewJob, Outcome } from '../../queue/messages.js';
+import { WaybillError } from '../../support/errors.js';
+import { isId } from '../../support/ids.js';
+import { parseUntrusted } from '../../support/json-text.js';
+import { limits } from '../../support/limits.js';
+import { check, duration, wholeNumber } from '../../support/options.js';
+import { settleJobs, takeJobs } from '../deadline-work.js';
+import type { FrontDesk } from '../front-desk.js';
+import { payloadOf, textOf, withPayloads } from './bodies.js';
+import type { Incoming, Route } from './route.js';
+import { anyValue, claimedJobs, emptyObject, jobRecord, newJobId, thrownError } from './shapes.js';
+
+const wait = duration.refine((ms) => !(ms > 300_000), 'expected at most 5 minutes');
+const lease = duration.refine((ms) => ms !== 0, 'expected a duration above zero').default(30_000);
+const token = wholeNumber(1, 2 ** 31 - 1);
+
+const claimQuery = z.object({ max: wholeNumber(1, 1000).default(1), wait: wait.default(20_000), lease });
+const readQuery = z.object({ wait: wait.default(0) });
+const heldQuery = z.object({ token, lease, permanent: z.boolean().optional() });
+
+const tokenHelp = 'The token that came with the claim. Required.';
+const leaseHelp = 'How long from now the job stays yours. Default 30s.';
+
+/** Routes that read well in curl. */
+export function jobRoutes(desk: FrontDesk): Route[] {
+  return [addRoute(desk), readRoute(desk), claimRoute(desk), ...heldRoutes(desk)];
+}
+
+function addRoute(desk: FrontDesk): Route {
+  return {
+    method: 'POST',
+    path: '/v1/queues/:queue/jobs',
+    summary: 'Add a job. The body is its payload. A repeat with the same Idempotency-Key header adds nothing.',
+    query: {
+      delay: "Don't start for this long, such as 10m.",
+      runAt: "Don't start before this time.",
+      priority: 'A higher one runs first.',
+      attempts: 'How often to try, counting the first.',
+      backoff: 'The wait after the first failure.',
+      timeout: 'How long one attempt may run.',
+    },
+    takes: anyValue,
+    gives: newJobId,
+    status: 201,
+    async handle(incoming) {
+      const { visit, params, query, headers } = incoming;
+      const { queue } = params;
+      const given = query.backoff === undefined ? query : { ...query, backoff: { delay: query.backoff } };
+      const options = Object.keys(given).length > 0 ? readAddOptions(given, 'The query') : undefined;
+      const job: NewJob = { id: desk.mintId(), ...payloadOf(incoming), ...options };
+      if (headers['idempotency-key']) job.idempotencyKey = headers['idempotency-key'].toString();
+      if (job.json === undefined && job.bytes === undefined) {
+        throw new WaybillError('INVALID_PAYLOAD', 'The body is the payload, and is empty. Send null for no data.');
+      }
+
+      const { keyedIds } = await desk.call(Queues.method.add, { queue, jobs: [job] }, visit);
+      return `{"id":"${keyedIds[0] ?? job.id}"}`;
+    },
+  };
+}
+
+function readRoute(desk: FrontDesk): Route {
+  return {
+    method: 'GET',
+    path: '/v1/queues/:queue/jobs/:id',
+    summary: 'Read a job.',
+    query: { wait: 'First wait up to this long for it to end.' },
+    gives: jobRecord,
+    async handle({ visit, params: { queue, id }, query }) {
+      const { wait: waitMs } = check(readQuery, query, 'The query');
+      const read = waitMs > 0 ? Queues.method.awaitEnd : Queues.method.get;
+      const { job } = isId(id) ? await desk.call(read, { queue, id, waitMs }, visit) : {};
+      if (!job) throw unknownJobError(queue, id);
+      return describeJob(job);
+    },
+  };
+}
+
+function describeJob({ data, result, progress, ...rest }: JobMessage): string {
+  return withPayloads(toRecord(rest), { data, result, progress: { json: progress } });
+}
+
+function claimRoute(desk: FrontDesk): Route {
+  return {
+    method: 'POST',
+    path: '/v1/queues/:queue/claim',
+    summary: 'Wait for jobs and claim them. Each is yours until its lease ends.',
+    query: {
+      max: 'The most jobs to claim. Default 1.',
+      wait: 'How long to wait for one. Default 20s.',
+      lease: leaseHelp,
+    },
+    gives: claimedJobs,
+    async handle({ visit, params: { queue }, query }) {
+      const { max, wait: waitMs, lease: deadlineMs } = check(claimQuery, query, 'The query');
+      const jobs = await takeJobs(desk, visit, { queue, take: max, waitMs, deadlineMs });
+      return `{"jobs":[${jobs.map(({ json, bytes, ...job }) => withPayloads(job, { data: { json, bytes } }))}]}`;
+    },
+  };
+}
+
+function heldRoutes(desk: FrontDesk): Route[] {
+  const shared = { method: 'POST', gives: emptyObject } as const;
+
+  async function settle({ visit, params: { queue, id }, query }: Incoming, outcome: Partial<Outcome>) {
+    const { token, permanent } = check(heldQuery, query, 'The query');
+    if ((await settleJobs(desk, visit, queue, [{ id, token, permanent, ...outcome }])).length > 0)
+      throw jobTakenError(id);
+    return '{}';
+  }
+
+  return [
+    {
+      ...shared,
+      path: '/v1/queues/:queue/jobs/:id/extend',
+      summary: 'Keep a claimed job for longer.',
+      query: { token: tokenHelp, lease: leaseHelp },
+      async handle({ visit, params: { queue, id }, query }) {
+        const { token, lease: deadlineMs } = check(heldQuery, query, 'The query');
+        await desk.call(Work.method.extend, { queue, id, token, deadlineMs }, visit);
+        return '{}';
+      },
+    },
+    {
+      ...shared,
+      path: '/v1/queues/:queue/jobs/:id/complete',
+      summary: 'Finish a claimed job. The body, if any, is its result.',
+      query: { token: tokenHelp },
+      takes: anyValue,
+      handle: (incoming) => settle(incoming, payloadOf(incoming)),
+    },
+    {
+      ...shared,
+      path: '/v1/queues/:queue/jobs/:id/fail',
+      summary: 'Fail this attempt. The body is the error: text, or an object with a message.',
+      query: { token: tokenHelp, permanent: 'If true, the job is dead whatever attempts it has left.' },
+      takes: thrownError,
+      handle: (incoming) => settle(incoming, { error: errorOf(textOf(incoming.body)) }),
+    },
+  ];
+}
+
+/** A failure is recorded whatever its body is. */
+function errorOf(text: string): string {
+  try {
+    const value = parseUntrusted(text, 'The error', limits.maxPayloadBytes);
+    const error = z
+      .object({ name: z.string(), message: z.string(), stack: z.string(), code: z.string() })
+      .partial()
+      .required({ message: true });
+    return JSON.stringify({ name: 'Error', ...(typeof value === 'string' ? { message: value } : error.parse(value)) });
+  } catch {
+    return JSON.stringify({ name: 'Error', message: text || 'The worker gave no reason.' });
+  }
+}

@@ -1,0 +1,35 @@
+import type { Route } from './route.js';
+import { refusal } from './shapes.js';
+
+const text = { type: 'string' };
+const content = (schema: object, type = 'application/json') => ({ [type]: { schema } });
+
+export function describeApi(routes: Route[]): object {
+  const paths: Record<string, object> = {};
+  for (const route of routes) {
+    const path = route.path.replace(/:(\w+)/g, '{$1}');
+    paths[path] = { ...paths[path], [route.method.toLowerCase()]: describeRoute(route) };
+  }
+  return {
+    openapi: '3.1.0',
+    info: { title: 'Waybill', version: '1' },
+    security: [{ token: [] }],
+    components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
+    paths,
+  };
+}
+
+function describeRoute({ path, summary, query = {}, takes, gives, status = 200, contentType }: Route): object {
+  return {
+    summary,
+    parameters: [
+      ...[...path.matchAll(/:(\w+)/g)].map(([, name]) => ({ name, in: 'path', required: true, schema: text })),
+      ...Object.entries(query).map(([name, description]) => ({ name, in: 'query', description, schema: text })),
+    ],
+    requestBody: takes && { content: content(takes) },
+    responses: {
+      [status]: { description: 'Success.', content: content(gives, contentType) },
+      default: { description: 'A failure, with a stable code.', content: content(refusal) },
+    },
+  };
+}

@@ -1,0 +1,28 @@
+import { status } from '@grpc/grpc-js';
+import type { ErrorCode } from '../support/errors.js';
+
+/** How each error shows in gRPC and in HTTP. */
+export const statuses: Record<ErrorCode, [grpc: status, http: number]> = {
+  INVALID_ARGUMENT: [status.INVALID_ARGUMENT, 400],
+  INVALID_PAYLOAD: [status.INVALID_ARGUMENT, 400],
+  TOO_LARGE: [status.RESOURCE_EXHAUSTED, 413],
+  UNAUTHENTICATED: [status.UNAUTHENTICATED, 401],
+  PERMISSION_DENIED: [status.PERMISSION_DENIED, 403],
+  NOT_FOUND: [status.NOT_FOUND, 404],
+  ALREADY_EXISTS: [status.ALREADY_EXISTS, 409],
+  JOB_DEAD: [status.FAILED_PRECONDITION, 409],
+  JOB_CANCELLED: [status.FAILED_PRECONDITION, 409],
+  JOB_TIMEOUT: [status.FAILED_PRECONDITION, 409],
+  LEASE_LOST: [status.FAILED_PRECONDITION, 409],
+  WORKER_LOST: [status.FAILED_PRECONDITION, 409],
+  TIMEOUT: [status.DEADLINE_EXCEEDED, 408],
+  ABORTED: [status.CANCELLED, 499],
+  OVERLOADED: [status.RESOURCE_EXHAUSTED, 429],
+  CLOSED: [status.UNAVAILABLE, 503],
+  DATABASE_LOCKED: [status.UNAVAILABLE, 503],
+  UNAVAILABLE: [status.UNAVAILABLE, 503],
+  DISK_FULL: [status.RESOURCE_EXHAUSTED, 507],
+  STORAGE_FAILED: [status.INTERNAL, 500],
+  INCOMPATIBLE_DATABASE: [status.INTERNAL, 500],
+  INTERNAL: [status.INTERNAL, 500],
+};

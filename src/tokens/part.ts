@@ -1,0 +1,49 @@
+import type { Context, Part } from '../db/part.js';
+import type { Credentials } from '../generated/waybill/local/oversight_pb.js';
+import type { Tokens } from '../generated/waybill/v1/tokens_pb.js';
+import type { Implementation } from '../support/service.js';
+import { pause } from '../support/signals.js';
+import { createToken, findTokens, listTokens, revokeToken, rotateToken } from './rules.js';
+import { hashSecret, mintSecret, trustMs } from './secrets.js';
+import { migrations } from './tables.js';
+
+/** After this no server, on any machine, still accepts the secret that has just been removed. */
+const outwaitTrust = () => pause(trustMs + 20);
+
+export function tokensPart({
+  db,
+}: Context): Part<{ tokens: Implementation<typeof Tokens>; credentials: Implementation<typeof Credentials> }> {
+  return {
+    migrations,
+    upkeep: [],
+    services: {
+      tokens: {
+        async create(request) {
+          const token = mintSecret();
+          await db.write((tx) => createToken(tx, request, hashSecret(token)));
+          return { name: request.name, token };
+        },
+
+        async rotate({ name }) {
+          const token = mintSecret();
+          await db.write((tx) => rotateToken(tx, name, hashSecret(token)));
+          await outwaitTrust();
+          return { name, token };
+        },
+
+        async revoke({ name }) {
+          await db.write((tx) => revokeToken(tx, name));
+          await outwaitTrust();
+          return {};
+        },
+
+        list: () => db.read(async (tx) => ({ tokens: await listTokens(tx) })),
+        identify: async (_, { caller }) => ({ name: caller.name }),
+      },
+
+      credentials: {
+        find: ({ hashes }) => db.read(async (tx) => ({ found: await findTokens(tx, hashes) })),
+      },
+    },
+  };
+}
