@@ -8,6 +8,8 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') throw error;
   process.exit();
 });
+// Nor must work stop because nobody reads its warnings any more.
+process.stderr.on('error', () => {});
 
 try {
   await createProgram().parseAsync();

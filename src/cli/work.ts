@@ -16,6 +16,8 @@ interface WorkFlags extends SharedFlags {
   grace?: Duration;
 }
 
+const unstartable = ['ENOENT', 'EACCES', 'ENOTDIR', 'ELOOP', 'ENAMETOOLONG', 'ENOEXEC'];
+
 export async function work(name: string, argv: string[], flags: WorkFlags): Promise<void> {
   readGrace({ grace: flags.grace });
   await withWaybill(flags, {}, async (waybill) => {
@@ -44,7 +46,7 @@ async function runWorker(queue: Queue, argv: string[], { concurrency, untilEmpty
       if (!job.signal.aborted) done++;
       return output;
     } catch (error) {
-      if (['ENOENT', 'EACCES'].includes((error as NodeJS.ErrnoException).code ?? '')) {
+      if (unstartable.includes((error as NodeJS.ErrnoException).code ?? '')) {
         // No job is to blame for a command that can't start, so they all go back untried.
         fatal = new WaybillError(
           'INVALID_ARGUMENT',

@@ -1,4 +1,3 @@
-import { setMaxListeners } from 'node:events';
 import { closedError } from '../support/errors.js';
 import { Gate } from '../support/gate.js';
 import type { Dialect } from './dialect.js';
@@ -9,6 +8,8 @@ import { Publisher } from './publisher.js';
 import { type Rule, Transaction } from './transaction.js';
 
 const maxRacesLost = 5;
+/** The application's own calls have finished by now, so only upkeep and heartbeats are given up. */
+const closePatienceMs = 500;
 
 /** SQLite or PostgreSQL, as the parts see it. No write resolves before its commit is synced. */
 export class Database {
@@ -25,7 +26,6 @@ export class Database {
     this.#driver = driver;
     this.#commits = new GroupCommit(driver.lanes, (rule) => this.#transact('write', rule));
     this.#publisher = new Publisher((topics) => driver.publish(topics));
-    setMaxListeners(0, this.#closing.signal);
     driver.subscribe((topic) => this.notices.wake(topic));
   }
 
@@ -54,12 +54,14 @@ export class Database {
     return this.#gate.pass(() => this.#transact('urgent', rule));
   }
 
-  /** Refuses new calls, and finishes those already made. */
+  /** Refuses new calls, and finishes those already made, unless the database keeps them waiting. */
   async close(): Promise<void> {
     this.#closing.abort(closedError());
+    const impatience = setTimeout(() => this.#driver.abandon(), closePatienceMs);
     await this.#gate.close();
     this.#publisher.close();
     await this.#driver.close();
+    clearTimeout(impatience);
   }
 
   async #transact<Result>(access: Access, rule: Rule<Result>): Promise<Result> {

@@ -35,6 +35,8 @@ export interface Driver {
   subscribe(hear: RemoteNotice): void;
   /** Tells other processes of a commit. This may be lost, since they also poll. */
   publish(topics: string[]): void;
+  /** Fails whatever is waiting for a lock or a reply, now and from now on. */
+  abandon(): void;
   close(): Promise<void>;
 }
 

@@ -1,10 +1,13 @@
-import { type MessagePort, parentPort } from 'node:worker_threads';
+import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { asWaybillError } from '../support/errors.js';
 import { openBackend } from './backend.js';
 import { Channel } from './channel.js';
 import type { BackendConfig } from './config.js';
+import { obeyQuitLine } from './quit.js';
 import type { Method } from './services.js';
 import { stayAwakeAfterSending } from './stay-awake.js';
+
+obeyQuitLine(workerData);
 
 const methods = new Map<string, Method>();
 const port = stayAwakeAfterSending(parentPort as MessagePort);

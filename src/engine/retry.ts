@@ -13,12 +13,11 @@ export function withRetries(services: Services, patienceMs: number): Services {
     if (method.idempotency === MethodOptions_IdempotencyLevel.IDEMPOTENCY_UNKNOWN) return send;
 
     return async (request, call) => {
-      let deadline: number | undefined;
+      const deadline = performance.now() + patienceMs;
       for (let failures = 0; ; failures++) {
         try {
           return await send(request, call);
         } catch (error) {
-          deadline ??= performance.now() + patienceMs;
           if (!isPassing(error) || performance.now() >= deadline) throw error;
         }
         await pause(retryDelayMs(failures), call?.signal);

@@ -2,12 +2,27 @@ import { Worker } from 'node:worker_threads';
 import { closedError, type ErrorCode, messageOf, type Report, WaybillError } from '../support/errors.js';
 import { Channel } from './channel.js';
 import type { BackendConfig } from './config.js';
+import { createQuitLine } from './quit.js';
 import { type Backend, clientServices, mapMethods, streamsReplies } from './services.js';
 
 /** Opens a backend on a thread of its own. engine-thread.ts is the other end. */
 export async function openOnThread(config: BackendConfig, report: Report): Promise<Backend> {
+  const { line, quit, quitWithProcess } = createQuitLine();
   // The application's flags, such as --input-type or a loader, are not meant for this thread.
-  const thread = new Worker(new URL('./engine-thread.js', import.meta.url), { execArgv: [], name: 'waybill' });
+  const thread = new Worker(new URL('./engine-thread.js', import.meta.url), {
+    execArgv: [],
+    name: 'waybill',
+    workerData: line,
+    transferList: [line.port],
+  });
+  quitWithProcess(thread);
+  const exited = new Promise((resolve) => thread.once('exit', resolve));
+  const stop = () => {
+    thread.ref();
+    quit();
+    return exited;
+  };
+
   const channel = new Channel(thread, 'application', () => (trouble) => {
     const { code, message } = trouble as { code: ErrorCode; message: string };
     report(new WaybillError(code, message));
@@ -26,7 +41,7 @@ export async function openOnThread(config: BackendConfig, report: Report): Promi
     await channel.call('open', config);
     opened = true;
   } catch (error) {
-    await thread.terminate();
+    await stop();
     throw error;
   }
 
@@ -41,7 +56,7 @@ export async function openOnThread(config: BackendConfig, report: Report): Promi
       try {
         await channel.call('close', undefined);
       } finally {
-        await thread.terminate();
+        await stop();
       }
     },
   };

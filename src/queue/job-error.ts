@@ -1,4 +1,5 @@
 import { inspect, types } from 'node:util';
+import { messageOf } from '../support/errors.js';
 
 /** What is kept of a thrown value. */
 export interface JobError {
@@ -26,7 +27,7 @@ function describe(thrown: unknown, causesLeft: number): JobError {
   const { name, message, stack, code, cause } = thrown as Error & { code?: unknown };
   return {
     name: textOf(name),
-    message: textOf(message),
+    message: textOf(thrown instanceof AggregateError ? messageOf(thrown) : message),
     stack: stack === undefined ? undefined : textOf(stack),
     code: code === undefined ? undefined : textOf(code),
     cause: cause === undefined || causesLeft === 0 ? undefined : describe(cause, causesLeft - 1),

@@ -49,7 +49,7 @@ export function isPassing(error: unknown): error is WaybillError {
 
 export function messageOf(error: unknown): string {
   // Node reports a host with several addresses as an AggregateError with no message.
-  if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);
+  if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join('; ');
   return error instanceof Error ? error.message : String(error);
 }
 

@@ -13,6 +13,8 @@ export function createReporter(onError: (error: WaybillError) => void = print): 
   const reportedAt = new Map<string, number>();
   return (trouble) => {
     const error = asWaybillError(trouble);
+    // Background work that a close cuts short is no trouble.
+    if (error.code === 'CLOSED') return;
     const now = performance.now();
     if (now - (reportedAt.get(error.message) ?? -Infinity) < repeatAfterMs) return;
     if (reportedAt.size >= maxRemembered) reportedAt.clear();

@@ -1,13 +1,34 @@
 import { type Clock, systemClock } from './clock.js';
 import { abortError } from './errors.js';
+import { getOrCreate } from './groups.js';
+
+type Listener = (signal: AbortSignal) => void;
+
+/** Thousands of waits may share a signal, whose own list of listeners is slow, and warns past ten. */
+const listenersOf = new WeakMap<AbortSignal, Set<Listener>>();
 
 /** Calls `listener` when `signal` aborts, at once if it has. Returns the way to stop listening. */
-export function onAbort(signal: AbortSignal | undefined, listener: (signal: AbortSignal) => void): () => void {
-  if (!signal) return () => {};
-  const aborted = () => listener(signal);
-  if (signal.aborted) aborted();
-  else signal.addEventListener('abort', aborted, { once: true });
-  return () => signal.removeEventListener('abort', aborted);
+export function onAbort(signal: AbortSignal | undefined, listener: Listener): () => void {
+  if (signal?.aborted) listener(signal);
+  if (!signal || signal.aborted) return () => {};
+  const listeners: Set<Listener> = getOrCreate(listenersOf, signal, () => {
+    signal.addEventListener('abort', () => {
+      for (const each of listeners) each(signal);
+    });
+    return new Set<Listener>();
+  });
+  listeners.add(listener);
+  return () => listeners.delete(listener);
+}
+
+/** Waits for `work`, but no longer than `limitMs`. True if it finished. */
+export async function finishesWithin(limitMs: number, work: Promise<unknown>): Promise<boolean> {
+  const decided = new AbortController();
+  try {
+    return await Promise.race([work.then(() => true), pause(limitMs, decided.signal).then(() => false)]);
+  } finally {
+    decided.abort();
+  }
 }
 
 /** Resolves after `delayMs`, or sooner if `signal` aborts. */

@@ -96,6 +96,17 @@ onEachDatabase((newPlace) => {
     expect(await queue.waitForResult(id)).toBe('holder');
   });
 
+  test('a database stall does not hold up close', async () => {
+    const place = newPlace();
+    const waybill = await place.open({ busyTimeout: '10m', lease: 500 });
+    const queue = waybill.queue('jobs');
+    queue.work(() => {});
+    await queue.waitForResult(await queue.add(1));
+    await place.stall();
+    await sleep(300);
+    await expect(waybill.close({ grace: 0 })).resolves.toBeUndefined();
+  });
+
   test('a sleep of the whole machine evicts nobody, even if the rival wakes first', async () => {
     const place = newPlace();
     const { queue, id, holder } = await holderAndRival(place);

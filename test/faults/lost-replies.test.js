@@ -4,7 +4,7 @@ import { WaybillError } from '../../dist/index.js';
 import { resolveOpen } from '../../dist/open-options.js';
 import { systemClock } from '../../dist/support/clock.js';
 import { Waybill } from '../../dist/waybill.js';
-import { collect, countsOf, jobsOf, range } from '../support/helpers.js';
+import { collect, countsOf, failure, jobsOf, range } from '../support/helpers.js';
 import { startProxy } from '../support/proxy.js';
 import { has, onEachDatabase, PostgresPlace } from '../support/targets.js';
 
@@ -81,6 +81,18 @@ describe.skipIf(!has.postgres)('on PostgreSQL, through a proxy', () => {
     expect(await countsOf(queue)).toEqual({ done: 60 });
     expect(place.errors.map(({ code }) => code)).toContain('UNAVAILABLE');
   });
+
+  test('a server that goes silent fails a call after busyTimeout, and does not hold up close', async () => {
+    let silent = false;
+    const place = await placeBehind(() => silent && 'drop');
+    const waybill = await place.open({ busyTimeout: 1000 });
+    waybill.queue('jobs').work(() => {});
+    await waybill.queue('jobs').drained();
+    silent = true;
+
+    await expect(waybill.queue('jobs').add(1)).rejects.toEqual(failure('UNAVAILABLE'));
+    await waybill.close({ grace: 0 });
+  }, 20_000);
 
   test('a missed notification only delays', async () => {
     let dropped = 0;

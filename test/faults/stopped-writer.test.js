@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { countsOf, failure } from '../support/helpers.js';
-import { root, start } from '../support/processes.js';
+import { root, start, startActor } from '../support/processes.js';
 import { has, PostgresPlace, SqlitePlace } from '../support/targets.js';
 
 /** Starts a process that stops itself inside a write, with every job locked. */
@@ -49,4 +49,18 @@ test.skipIf(!has.postgres)('on PostgreSQL, a process stopped inside a write is t
   expect(await queue.waitForResult(id)).toBe('ran');
   writer.kill('SIGCONT');
   expect((await writer.exited).stdout).toBe('inside\nUNAVAILABLE\n');
+});
+
+test('process.exit() is clean while the engine waits for a lock', async () => {
+  const place = new SqlitePlace();
+  await place.open();
+  await place.stall();
+  const script = async ({ queue, sleep }) => {
+    queue.work(() => {});
+    queue.add(1);
+    await sleep(20);
+    process.exit(7);
+  };
+  for (let run = 0; run < 10; run++)
+    expect(await startActor(place, script).exited).toMatchObject({ code: 7, stderr: '' });
 });

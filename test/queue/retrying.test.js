@@ -97,13 +97,13 @@ onEachTarget((newPlace) => {
 
   test('whatever is thrown is recorded', async () => {
     const queue = await newPlace().queue();
-    const thrown = ['text', undefined, { status: 429 }];
-    const ids = await queue.addMany(range(3).map((data) => ({ data, attempts: 1 })));
+    const thrown = ['text', undefined, { status: 429 }, new AggregateError([new Error('a'), new Error('b')])];
+    const ids = await queue.addMany(range(4).map((data) => ({ data, attempts: 1 })));
     queue.work((job) => Promise.reject(thrown[job.data]));
 
     await queue.drained();
     const jobs = await Promise.all(ids.map((id) => queue.get(id)));
-    expect(jobs.map(({ error }) => error.message)).toEqual(['text', 'undefined', '{ status: 429 }']);
+    expect(jobs.map(({ error }) => error.message)).toEqual(['text', 'undefined', '{ status: 429 }', 'a; b']);
   });
 
   test('a job keeps its last 25 errors', async () => {

@@ -113,6 +113,40 @@ onEachTarget((newPlace) => {
     await expect(queue.waitForResult(id)).rejects.toEqual(failure('JOB_DEAD', /timed out after 20 ms/));
   });
 
+  test("a job is not timed out for its neighbours' blocking", async () => {
+    const queue = await newPlace().queue();
+    await queue.addMany(range(8).map((data) => ({ data, timeout: 500, attempts: 1 })));
+    queue.work(async () => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100), { concurrency: 8 });
+    await queue.drained();
+    expect(await countsOf(queue)).toEqual({ done: 8 });
+  });
+
+  test('progress that is not awaited ends at its last value', async () => {
+    const queue = await newPlace().queue();
+    const ids = await queue.addMany(jobsOf(range(16)));
+    const handler = async (job) => {
+      for (const step of range(30)) job.progress(await sleep(0, step));
+    };
+    queue.work(handler, { concurrency: 8 });
+    await queue.drained();
+    expect(await Promise.all(ids.map(async (id) => (await queue.get(id)).progress))).toEqual(Array(16).fill(29));
+  });
+
+  test('cancelling a job that hangs frees its slot', async () => {
+    const queue = await newPlace().queue();
+    const [hung, next] = await queue.addMany(jobsOf(['hung', 'next']));
+    queue.work((job) => (job.data === 'hung' ? never() : 'ran'));
+    await untilState(queue, hung, 'running');
+    await queue.cancel(hung);
+    expect(await queue.waitForResult(next)).toBe('ran');
+  });
+
+  test('drained counts an add that was not awaited', async () => {
+    const queue = await newPlace().queue();
+    queue.add(1);
+    await expect(queue.drained({ timeout: 300 })).rejects.toEqual(failure('TIMEOUT'));
+  });
+
   test('a timeout of over 25 days does not fire at once', async () => {
     const queue = await newPlace().queue();
     const id = await queue.add(1, { timeout: '30d' });

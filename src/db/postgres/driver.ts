@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
+import { Socket } from 'node:net';
 import { sql } from 'kysely';
 import pg from 'pg';
 import type { Clock } from '../../support/clock.js';
-import { WaybillError } from '../../support/errors.js';
+import { closedError, WaybillError } from '../../support/errors.js';
 import type { PostgresTarget, Surroundings } from '../connect.js';
 import type { Dialect } from '../dialect.js';
 import type { Access, Driver, RemoteNotice, Session } from '../driver.js';
@@ -57,6 +58,9 @@ export class PostgresDriver implements Driver {
   readonly #urgentPool: pg.Pool;
   readonly #setUp: Statement;
   readonly #prepared = new WeakMap<Statement, NamedQuery>();
+  readonly #busyTimeoutMs: number;
+  readonly #sockets = new Set<Socket>();
+  #abandoned = false;
   #notifier: Notifier | undefined;
 
   constructor({ url, schema, poolSize, stallTimeoutMs }: PostgresTarget, { busyTimeoutMs, clock }: Surroundings) {
@@ -68,6 +72,7 @@ export class PostgresDriver implements Driver {
     this.lanes = Math.max(1, Math.min(maxLanes, poolSize - 1));
     this.#schema = schema;
     this.#clock = clock;
+    this.#busyTimeoutMs = busyTimeoutMs;
     this.#config = {
       connectionString: url,
       fallback_application_name: 'waybill',
@@ -77,6 +82,7 @@ export class PostgresDriver implements Driver {
       keepAlive: true,
       keepAliveInitialDelayMillis: 10_000,
       pipeline: true,
+      stream: () => this.#createSocket(),
       types,
     };
     // The pool drops an idle connection that fails, and the next transaction opens another.
@@ -91,10 +97,16 @@ export class PostgresDriver implements Driver {
   }
 
   async begin(access: Access): Promise<Session> {
+    if (this.#abandoned) throw closedError();
     const client = await (access === 'urgent' ? this.#urgentPool : this.#pool).connect().catch((error) => {
       throw explain(error);
     });
     const session = new PostgresSession(client, this.#prepare);
+    // Beginning waits for no lock, so only a server that has gone silent takes long over it.
+    const silence = setTimeout(
+      () => client.connection.stream.destroy(new Error('it does not answer')),
+      this.#busyTimeoutMs,
+    );
     try {
       session.send(access === 'read' ? beginRead : beginWrite, {});
       const [server] = (await session.query(this.#setUp, {})) as [{ now: number; encoding: string }];
@@ -104,6 +116,8 @@ export class PostgresDriver implements Driver {
     } catch (error) {
       await session.rollback();
       throw error;
+    } finally {
+      clearTimeout(silence);
     }
   }
 
@@ -119,8 +133,21 @@ export class PostgresDriver implements Driver {
     this.#notifier?.publish(topics);
   }
 
+  abandon(): void {
+    this.#abandoned = true;
+    for (const socket of this.#sockets) socket.destroy();
+  }
+
   async close(): Promise<void> {
     await Promise.all([this.#notifier?.close(), this.#pool.end(), this.#urgentPool.end()]);
+  }
+
+  #createSocket(): Socket {
+    const socket = new Socket().once('close', () => this.#sockets.delete(socket));
+    this.#sockets.add(socket);
+    // A transaction that was waiting for a free connection is given a new one.
+    if (this.#abandoned) setImmediate(() => socket.destroy());
+    return socket;
   }
 
   readonly #prepare = (statement: Statement): NamedQuery => {

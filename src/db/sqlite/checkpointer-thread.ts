@@ -4,7 +4,7 @@ import { durablePragmas } from './file.js';
 
 const port = parentPort as MessagePort;
 const connection = new BetterSqlite3(workerData, { fileMustExist: true });
-for (const pragma of durablePragmas) connection.pragma(pragma);
+for (const pragma of durablePragmas) connection.exec(`pragma ${pragma}`);
 
 port.on('message', (command: 'checkpoint' | 'close') => {
   if (command === 'close') {
@@ -13,7 +13,8 @@ port.on('message', (command: 'checkpoint' | 'close') => {
     return;
   }
   try {
-    connection.pragma('wal_checkpoint(passive)');
+    // `exec` builds no JavaScript values, so it is safe even if this thread is stopped meanwhile.
+    connection.exec('pragma wal_checkpoint(passive)');
   } catch {
     // The log still holds everything, and a writer that meets the same trouble reports it.
   }

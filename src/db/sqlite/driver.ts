@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type BetterSqlite3 from 'better-sqlite3';
 import { systemClock } from '../../support/clock.js';
+import { getOrCreate } from '../../support/groups.js';
 import type { SqliteTarget, Surroundings } from '../connect.js';
 import type { Access, Driver, RemoteNotice, Session } from '../driver.js';
 import type { Row, Statement } from '../statement.js';
@@ -22,10 +23,15 @@ export class SqliteDriver implements Driver {
   readonly #prepared = new WeakMap<Statement, Prepared>();
   readonly #control: Record<'read' | 'write' | 'commit' | 'rollback', BetterSqlite3.Statement>;
   #lastTurn: Promise<void> = Promise.resolve();
+  #abandoned = false;
   #doorbell: Doorbell | undefined;
 
   static async open(target: SqliteTarget, surroundings: Surroundings): Promise<SqliteDriver> {
-    const connection = await whileBusy(target.file, surroundings, () => openFile(target));
+    const connection = await whileBusy(
+      target.file,
+      () => surroundings.busyTimeoutMs,
+      () => openFile(target),
+    );
     return new SqliteDriver(connection, target, surroundings);
   }
 
@@ -44,7 +50,8 @@ export class SqliteDriver implements Driver {
   }
 
   begin(access: Access): Promise<Session> {
-    return whileBusy(this.#file, this.#surroundings, async () => {
+    const patienceMs = () => (this.#abandoned ? 0 : this.#surroundings.busyTimeoutMs);
+    return whileBusy(this.#file, patienceMs, async () => {
       const endTurn = await this.#takeTurn();
       try {
         if (access === 'read') this.#connection.exec('begin');
@@ -78,6 +85,10 @@ export class SqliteDriver implements Driver {
 
   publish(): void {
     this.#doorbell?.ring();
+  }
+
+  abandon(): void {
+    this.#abandoned = true;
   }
 
   async close(): Promise<void> {
@@ -127,23 +138,22 @@ export class SqliteDriver implements Driver {
   }
 
   #prepare(statement: Statement): Prepared {
-    let prepared = this.#prepared.get(statement);
-    if (!prepared) {
-      prepared = new Prepared(this.#connection, statement.compile(this.dialect));
-      this.#prepared.set(statement, prepared);
-    }
-    return prepared;
+    return getOrCreate(
+      this.#prepared,
+      statement,
+      () => new Prepared(this.#connection, statement.compile(this.dialect)),
+    );
   }
 }
 
 /** Repeats `step` while another process holds a lock. SQLite's own wait would block the thread. */
-async function whileBusy<T>(file: string, { busyTimeoutMs }: Surroundings, step: () => T | Promise<T>): Promise<T> {
+async function whileBusy<T>(file: string, patienceMs: () => number, step: () => T | Promise<T>): Promise<T> {
   // Pauses are counted, not timed, so that time spent suspended doesn't use up the wait.
   for (let waitedMs = 0; ; ) {
     try {
       return await step();
     } catch (error) {
-      if (!isBusy(error) || waitedMs >= busyTimeoutMs) throw explain(error, file);
+      if (!isBusy(error) || waitedMs >= patienceMs()) throw explain(error, file);
     }
     const pauseMs = waitedMs < 500 ? 1 : 5;
     await sleep(pauseMs);

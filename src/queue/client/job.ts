@@ -4,6 +4,7 @@ import { limits } from '../../support/limits.js';
 import { decodePayload, encodeJson, encodePayload } from '../../support/payload.js';
 import { encodeError } from '../job-error.js';
 import type { ClaimedJob, Outcome } from '../messages.js';
+import { ProgressWriter } from './progress-writer.js';
 import { parsePayload } from './schema.js';
 
 /** A job as its handler sees it. */
@@ -34,8 +35,8 @@ type SendProgress = (run: Run, json: string) => Promise<void>;
 /** One attempt at one job. */
 export class Run {
   readonly claimed: ClaimedJob;
-  /** Set once the job is no longer this worker's to settle. */
-  lost = false;
+  /** Made when the handler first reports progress. */
+  progress: ProgressWriter | undefined;
   #controller: AbortController | undefined;
 
   constructor(claimed: ClaimedJob) {
@@ -63,6 +64,8 @@ export class Run {
       // A schema that itself throws may only have failed to reach something.
       const ours = permanent && hasCode(error, 'INVALID_PAYLOAD', 'TOO_LARGE');
       return { id, token, error: encodeError(error), permanent: ours || error instanceof PermanentError };
+    } finally {
+      if (this.progress) await this.progress.idle;
     }
   }
 
@@ -102,10 +105,8 @@ class RunningJob implements Job {
   /** A getter, so that it still works when a handler destructures its job. */
   get progress(): Job['progress'] {
     return (value) => {
-      const stored = this.#sendProgress(this.#run, encodeJson(value, 'The progress', limits.maxProgressBytes));
-      // Progress is often not awaited, and losing it must not bring the process down.
-      stored.catch(() => {});
-      return stored;
+      this.#run.progress ??= new ProgressWriter((json) => this.#sendProgress(this.#run, json));
+      return this.#run.progress.report(encodeJson(value, 'The progress', limits.maxProgressBytes));
     };
   }
 }

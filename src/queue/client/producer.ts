@@ -22,6 +22,7 @@ export class Producer {
   readonly #session: Session;
   readonly #queue: string;
   readonly #schema: StandardSchemaV1 | undefined;
+  readonly #sending = new Set<Promise<unknown>>();
   #pending: PendingAdd[] = [];
 
   constructor(session: Session, queue: string, schema: StandardSchemaV1 | undefined) {
@@ -53,8 +54,20 @@ export class Producer {
     }
 
     this.#flush();
-    if (jobs.length > 0) await this.#session.queues.add({ queue: this.#queue, jobs });
+    if (jobs.length > 0) await this.#store(jobs);
     return jobs.map(({ id }) => id);
+  }
+
+  /** Resolves once the adds made so far have been answered, well or badly. */
+  async settled(): Promise<void> {
+    this.#flush();
+    await Promise.allSettled(this.#sending);
+  }
+
+  #store(jobs: NewJob[]): Promise<unknown> {
+    const sending = this.#session.queues.add({ queue: this.#queue, jobs }).finally(() => this.#sending.delete(sending));
+    this.#sending.add(sending);
+    return sending;
   }
 
   #readItem(item: unknown, index: number): NewJob {
@@ -90,7 +103,7 @@ export class Producer {
   };
 
   readonly #send = async (adds: PendingAdd[]): Promise<void> => {
-    await this.#session.queues.add({ queue: this.#queue, jobs: adds.map(({ job }) => job) });
+    await this.#store(adds.map(({ job }) => job));
     for (const { job, resolve } of adds) resolve(job.id);
   };
 }

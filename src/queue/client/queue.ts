@@ -94,7 +94,7 @@ export class Queue<Input = unknown, Output = unknown, Data = Input> {
   /** Resolves once every job has ended, retries too, but for those whose own delay is still ahead. */
   async drained(options?: WaitOptions): Promise<void> {
     await this.#wait('drained()', options, (signal) =>
-      this.#session.queues.awaitDrained({ queue: this.name }, { signal }),
+      this.#producer.settled().then(() => this.#session.queues.awaitDrained({ queue: this.name }, { signal })),
     );
   }
 

@@ -1,7 +1,7 @@
 import { Presence, type PresenceSettings } from '../../placement/presence.js';
 import { Bell } from '../../support/bell.js';
 import { hasCode } from '../../support/errors.js';
-import { pause } from '../../support/signals.js';
+import { finishesWithin, pause } from '../../support/signals.js';
 import { holdKey } from '../hold.js';
 import { Claims } from './claims.js';
 import type { Session } from './session.js';
@@ -10,6 +10,8 @@ import type { QueueWorker } from './worker.js';
 
 /** Prompts can come with every commit of another process. */
 const reviewGapMs = 50;
+/** How long each last call gets. Without them, the heartbeat's expiry does the same a little later. */
+const farewellMs = 500;
 
 /**
  * Workers under one heartbeat. After every beat, every error and every prompt it reviews what they
@@ -44,8 +46,8 @@ export class Shift {
     this.#ending.abort();
     this.#watch?.abort();
     this.#reviewDue.ring();
-    await this.#reviewing;
-    await this.#presence.close();
+    await finishesWithin(farewellMs, this.#reviewing);
+    await finishesWithin(farewellMs, this.#presence.close());
   }
 
   #onPulse(clientId: number): void {

@@ -64,10 +64,15 @@ export class Slots {
     }
   }
 
-  /** Lets go of jobs that are no longer ours. A handler keeps its slot until it returns. */
+  /** Lets go of jobs that are no longer ours. As after a timeout, a handler that hangs keeps no slot. */
   drop(isLost: (job: Hold) => boolean): void {
     this.#unstarted = this.#unstarted.filter(({ job }) => !isLost(job));
-    for (const run of this.#running.keys()) if (isLost(run.claimed)) lose(run);
+    for (const run of [...this.#running.keys()]) if (isLost(run.claimed)) this.#lose(run);
+  }
+
+  #lose(run: Run): void {
+    run.controller.abort(jobTakenError(run.claimed.id));
+    this.#end(run, undefined, performance.now());
   }
 
   #fill(now: number): void {
@@ -86,20 +91,22 @@ export class Slots {
     const timeOut = () => this.#end(run, run.fail(timeoutError(timeoutMs)), performance.now());
     this.#running.set(run, timeoutMs === undefined ? undefined : clock.after(timeoutMs, timeOut));
 
-    void run.perform(this.#duty, this.#sendProgress).then((outcome) => {
+    const performing = run.perform(this.#duty, this.#sendProgress);
+    // No timer fires while a handler blocks. Only its own first stretch is surely its own doing.
+    const overran = timeoutMs !== undefined && performance.now() - startedAt > timeoutMs;
+    void performing.then((outcome) => {
       const now = performance.now();
       this.pace.finished(now - startedAt);
-      // A handler that blocks the event loop can return late, and still ahead of its timer.
-      if (timeoutMs !== undefined && now - startedAt > timeoutMs && this.#running.has(run)) timeOut();
+      if (overran && this.#running.has(run)) timeOut();
       else this.#end(run, outcome, now);
     });
   }
 
   /** Only a run's first end counts, so a result that comes after a timeout is ignored. */
-  #end(run: Run, outcome: Outcome, now: number): void {
+  #end(run: Run, outcome: Outcome | undefined, now: number): void {
     this.#running.get(run)?.();
     if (!this.#running.delete(run)) return;
-    this.#onLeave(run.lost ? undefined : outcome);
+    this.#onLeave(outcome);
     this.#fill(now);
   }
 
@@ -126,20 +133,15 @@ export class Slots {
 
   readonly #sendProgress = async (run: Run, json: string): Promise<void> => {
     const { id, token } = run.claimed;
-    if (run.lost || !this.#running.has(run)) throw jobTakenError(id);
+    if (!this.#running.has(run)) throw jobTakenError(id);
     const clientId = this.#claims.clientId as number;
     try {
       await this.#session.work.reportProgress({ queue: this.#duty.queue, clientId, id, token, json });
     } catch (error) {
-      if (hasCode(error, 'LEASE_LOST') && this.#running.has(run)) lose(run);
+      if (hasCode(error, 'LEASE_LOST') && this.#running.has(run)) this.#lose(run);
       throw error;
     }
   };
-}
-
-function lose(run: Run): void {
-  run.lost = true;
-  run.controller.abort(jobTakenError(run.claimed.id));
 }
 
 function timeoutError(timeoutMs: number | undefined): WaybillError {

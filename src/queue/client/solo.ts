@@ -1,4 +1,4 @@
-import { pause } from '../../support/signals.js';
+import { finishesWithin } from '../../support/signals.js';
 import type { QueueWorker } from './worker.js';
 
 /** After a wait that came to nothing, other jobs get this many times as long before the next. */
@@ -37,13 +37,10 @@ export class Solo {
 
   /** A very long job must not keep every other from starting, so the wait is limited, and grows. */
   async #clearStage(): Promise<boolean> {
-    const decided = new AbortController();
-    const clear = await Promise.race([
-      Promise.all([...this.#workers].map((worker) => worker.idle())).then(() => true),
-      pause(this.#patienceMs, decided.signal).then(() => false),
-    ]);
-    decided.abort();
-
+    const clear = await finishesWithin(
+      this.#patienceMs,
+      Promise.all([...this.#workers].map((worker) => worker.idle())),
+    );
     this.#notBefore = clear ? 0 : performance.now() + this.#patienceMs * restFactor;
     this.#patienceMs = clear ? this.#firstPatienceMs : this.#patienceMs * 2;
     return clear;

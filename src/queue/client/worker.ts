@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { WaybillError } from '../../support/errors.js';
-import { pause } from '../../support/signals.js';
+import { finishesWithin, pause } from '../../support/signals.js';
 import type { ClaimedJob, Hold } from '../messages.js';
 import type { Claims } from './claims.js';
 import { Courier } from './courier.js';
@@ -124,7 +124,7 @@ export class QueueWorker implements Worker {
     this.halt();
     await Promise.race([this.idle(), once(this.#graceOver.signal, 'abort')]);
     this.#slots.returnRunning(new WaybillError('CLOSED', 'The worker is closing. The job goes back, to run again.'));
-    await Promise.race([this.idle(), pause(lastWordMs, this.#finished.signal)]);
+    await finishesWithin(lastWordMs, this.idle());
 
     const unanswered = this.#courier.stop();
     if (unanswered > 0) this.#session.report(unansweredError(this.queue, unanswered));

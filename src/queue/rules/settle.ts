@@ -34,7 +34,9 @@ export async function settleJobs(
 ): Promise<string[]> {
   if (outcomes.length === 0) return [];
   const unsettled = new Map<string, Outcome>();
-  for (const outcome of outcomes) unsettled.set(outcome.id, outcome);
+  // A worker may have held one job twice, and only its later claim can be current.
+  for (const outcome of outcomes)
+    if (outcome.token >= (unsettled.get(outcome.id)?.token ?? 0)) unsettled.set(outcome.id, outcome);
   const held = await tx.all(lockHeld, { ids: outcomes.map(({ id }) => id), queue, holder: clientId });
 
   const byKind: Record<ReturnType<typeof kindOf>, Settling[]> = { done: [], result: [], failed: [], unfinished: [] };
