@@ -4,10 +4,10 @@ import { abortError, closedError, type ErrorCode, WaybillError } from '../suppor
 import { onAbort } from '../support/signals.js';
 import type { ServerTarget } from './config.js';
 import type { Method } from './services.js';
-import { type Codec, codeTrailer, maxMessageBytes } from './wire.js';
+import { type Codec, codeTrailer, maxReplyBytes } from './wire.js';
 
 const channelOptions = {
-  'grpc.max_receive_message_length': maxMessageBytes,
+  'grpc.max_receive_message_length': maxReplyBytes,
   'grpc.initial_reconnect_backoff_ms': 100,
   'grpc.max_reconnect_backoff_ms': 1000,
   'grpc.keepalive_time_ms': 10_000,

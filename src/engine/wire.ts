@@ -6,8 +6,8 @@ export type Codec = MethodDefinition<object, object>;
 
 const protoFolder = fileURLToPath(new URL('../../proto', import.meta.url));
 
-/** The request that a client may send in one gRPC message: a full `addMany`, and its ids. */
-export const maxMessageBytes = 288 * 1024 * 1024;
+/** The largest reply that a client takes: a page of jobs, or one with every value and error at its limit. */
+export const maxReplyBytes = 128 * 1024 * 1024;
 
 /** A failed call's trailer of this name holds its WaybillError code. */
 export const codeTrailer = 'waybill-code';

@@ -4,6 +4,7 @@ import { parseUntrusted } from '../support/json-text.js';
 import { limits } from '../support/limits.js';
 import { checkName, quote } from '../support/names.js';
 import { checkSize, type Payload } from '../support/payload.js';
+import type { JobError } from './job-error.js';
 import { isKeyedId } from './keyed-id.js';
 import type * as messages from './messages.js';
 import { jobStates } from './states.js';
@@ -90,9 +91,12 @@ export const queueChecks = {
     checkId(outcome);
     checkPayload(outcome, 'The result');
     if (outcome.error === undefined) return;
-    // Four errors of two texts each, with every character escaped.
-    const error = parseUntrusted(outcome.error, 'The error', 4 * limits.maxPayloadBytes) as { message?: unknown };
-    demand(typeof error?.message === 'string', 'An error is a JSON object with a message');
+    const error = parseUntrusted(outcome.error, 'The error', limits.maxPayloadBytes) as Partial<JobError> | null;
+    const { name = '', message, stack = '' } = error ?? {};
+    demand(
+      [name, message, stack].every((text) => typeof text === 'string'),
+      'An error is a JSON object of texts, with a message',
+    );
   },
 
   ReportProgressRequest(request: messages.ReportProgressRequest) {

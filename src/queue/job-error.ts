@@ -10,7 +10,9 @@ export interface JobError {
   cause?: JobError;
 }
 
-const maxTextLength = 1024 * 1024;
+/** With every character escaped, an error still fits in a payload's limit. */
+const maxLongText = 1024 * 1024;
+const maxShortText = 16 * 1024;
 const maxCauses = 3;
 
 /** As JSON text, which holds any string intact: NUL and lone surrogates too. */
@@ -23,18 +25,20 @@ export function encodeError(thrown: unknown): string {
 }
 
 function describe(thrown: unknown, causesLeft: number): JobError {
-  if (!(thrown instanceof Error || types.isNativeError(thrown))) return { name: 'Error', message: textOf(thrown) };
+  const most = causesLeft === maxCauses ? maxLongText : maxShortText;
+  if (!(thrown instanceof Error || types.isNativeError(thrown)))
+    return { name: 'Error', message: textOf(thrown, most) };
   const { name, message, stack, code, cause } = thrown as Error & { code?: unknown };
   return {
-    name: textOf(name),
-    message: textOf(thrown instanceof AggregateError ? messageOf(thrown) : message),
-    stack: stack === undefined ? undefined : textOf(stack),
-    code: code === undefined ? undefined : textOf(code),
+    name: textOf(name, maxShortText),
+    message: textOf(thrown instanceof AggregateError ? messageOf(thrown) : message, most),
+    stack: stack === undefined ? undefined : textOf(stack, most),
+    code: code === undefined ? undefined : textOf(code, maxShortText),
     cause: cause === undefined || causesLeft === 0 ? undefined : describe(cause, causesLeft - 1),
   };
 }
 
-function textOf(value: unknown): string {
+function textOf(value: unknown, most: number): string {
   const text = typeof value === 'string' ? value : inspect(value);
-  return text.length > maxTextLength ? `${text.slice(0, maxTextLength)}… (cut from ${text.length} characters)` : text;
+  return text.length > most ? `${text.slice(0, most)}… (cut from ${text.length} characters)` : text;
 }

@@ -1,7 +1,11 @@
-import { type DescField, type DescMessage, ScalarType } from '@bufbuild/protobuf';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { type DescField, type DescMessage, type DescMethod, getOption, ScalarType } from '@bufbuild/protobuf';
+import { max_request_mib } from '../generated/waybill/v1/permission_pb.js';
 import { queueChecks } from '../queue/checks.js';
 import { foreverMs } from '../support/duration.js';
 import { WaybillError } from '../support/errors.js';
+import { batchLength, batchLimits } from '../support/limits.js';
+import { weigh } from './weigh.js';
 
 type Check = (value: never) => void;
 
@@ -24,6 +28,23 @@ export function checkerOf(message: DescMessage): (request: object) => void {
     }
     own?.(request as never);
   };
+}
+
+/** Checks a large request a batch of items at a time, so that other calls are served in between. */
+export async function checkInTurns(check: (request: object) => void, request: object): Promise<void> {
+  const [name, items] = Object.entries(request).find(([, field]) => Array.isArray(field) && field.length > 1) ?? [];
+  if (name === undefined) return check(request);
+  for (let start = 0; start < items.length; ) {
+    const batch = items.slice(start, start + batchLimits.items);
+    batch.length = batchLength(batch, weigh);
+    check({ ...request, [name]: batch });
+    start += batch.length;
+    await nextTurn();
+  }
+}
+
+export function maxRequestBytes(method: DescMethod): number {
+  return (getOption(method, max_request_mib) || 1) * 1024 * 1024;
 }
 
 /** Doubles stand for whole numbers, but for a factor. Only a page's cursor may be negative. */

@@ -1,17 +1,21 @@
 import type { DescMethod } from '@bufbuild/protobuf';
 import { MethodOptions_IdempotencyLevel } from '@bufbuild/protobuf/wkt';
 import type { Logger } from 'pino';
-import { type Backend, methodOf, servedServices } from '../engine/services.js';
+import { type Backend, methodOf, type Method as Send, servedServices, streamsReplies } from '../engine/services.js';
+import { Work } from '../generated/waybill/v1/queue_pb.js';
 import { asWaybillError, WaybillError } from '../support/errors.js';
 import { createIdMinter } from '../support/ids.js';
+import { batchLimits } from '../support/limits.js';
 import type { Input, Output } from '../support/service.js';
 import { Authenticator } from './authenticator.js';
 import { authorizerOf } from './authorize.js';
-import { checkerOf } from './check-request.js';
-import { type Visit, Visits } from './visits.js';
+import { checkerOf, checkInTurns } from './check-request.js';
+import { deliver } from './deliver.js';
+import type { Visit } from './visit.js';
+import { Visits } from './visits.js';
 
 /** Runs a request from outside, once it has been authorized and checked. */
-export type Guarded = (request: object, visit: Visit) => unknown;
+type Guarded = (request: object, visit: Visit) => unknown;
 
 /** What every listener shares. A token's call reaches the engine only through here. */
 export class FrontDesk {
@@ -30,24 +34,15 @@ export class FrontDesk {
     this.visits = new Visits(this.#authenticator, maxCalls);
 
     for (const [service, { methods }] of Object.entries(servedServices)) {
-      for (const method of methods) {
-        const [authorize, check] = [authorizerOf(method), checkerOf(method.input)];
-        // A plain write is finished whatever its caller does, so it is spared the cost of a signal.
-        const abortable = method.idempotency !== MethodOptions_IdempotencyLevel.IDEMPOTENT;
-        const send = methodOf(services, service, method.localName);
-        this.#guarded.set(method, (request, visit) => {
-          const caller = authorize(visit.bearer.token, request);
-          check(request);
-          const result = send(request, abortable ? { caller, signal: visit.signal } : { caller });
-          return result instanceof Promise ? result.then(visit.holdReply) : result;
-        });
-      }
+      for (const method of methods)
+        this.#guarded.set(method, this.#guard(method, methodOf(services, service, method.localName)));
     }
   }
 
   /** Comes before the request is read, so a stranger can make the server hold nothing. */
   async admit(authorization: string | undefined): Promise<Visit> {
-    return this.visits.begin(await this.#authenticator.authenticate(authorization));
+    const authenticate = () => this.#authenticator.authenticate(authorization);
+    return this.visits.begin(await authenticate(), authenticate);
   }
 
   /** Calls a served method as the visit's token. */
@@ -79,5 +74,30 @@ export class FrontDesk {
       this.logger.error({ code: error.code, stack: error.stack }, error.message);
     }
     return error;
+  }
+
+  #guard(method: DescMethod, send: Send): Guarded {
+    const [authorize, check] = [authorizerOf(method), checkerOf(method.input)];
+    if (streamsReplies(method)) {
+      return (request, visit) => {
+        const caller = authorize(visit.bearer.token, request);
+        check(request);
+        return send(request, { caller, signal: visit.signal });
+      };
+    }
+
+    // A plain write is finished whatever its caller does, so it is spared the cost of a signal.
+    const abortable = method.idempotency !== MethodOptions_IdempotencyLevel.IDEMPOTENT;
+    return (request, visit) =>
+      visit.during(async () => {
+        const caller = authorize(visit.bearer.token, request);
+        if (method.name.startsWith('Await')) visit.checkRoomToWait();
+        if (visit.bytes > batchLimits.bytes) await checkInTurns(check, request);
+        else check(request);
+
+        const reply = await send(request, abortable ? { caller, signal: visit.signal } : { caller });
+        if (method !== Work.method.exchange) return visit.holdReply(reply);
+        return deliver(this.services.work, request as never, reply as never, visit, caller);
+      });
   }
 }

@@ -106,6 +106,16 @@ onEachTarget((newPlace) => {
     expect(jobs.map(({ error }) => error.message)).toEqual(['text', 'undefined', '{ status: 429 }', 'a; b']);
   });
 
+  test('of its huge errors a job keeps only the latest', async () => {
+    const queue = await newPlace().queue();
+    const id = await queue.add(1, { attempts: 4, backoff: { delay: 0 } });
+    queue.work((job) => Promise.reject(new Error(job.attempt === 1 ? 'small' : '\0'.repeat(2_000_000))));
+    await queue.drained();
+    const { errors, error } = await queue.get(id);
+    expect(errors.map(({ attempt }) => attempt)).toEqual([1, 4]);
+    expect(error.message.slice(1024 * 1024)).toBe('… (cut from 2000000 characters)');
+  });
+
   test('a job keeps its last 25 errors', async () => {
     const queue = await newPlace().queue();
     const id = await queue.add(1, { attempts: 30, backoff: { delay: 0 } });

@@ -1,12 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { connect as connectHttp2 } from 'node:http2';
 import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { open } from '../../dist/index.js';
 import { field, rawClient } from '../support/grpc.js';
-import { collect, range } from '../support/helpers.js';
+import { collect, countsOf, jobsOf, range } from '../support/helpers.js';
 import { startServer } from '../support/processes.js';
 import { ServedPlace, SqlitePlace } from '../support/targets.js';
 
@@ -76,6 +77,7 @@ test('bad gRPC requests get the right status', async () => {
   expect((await client.call(add, Buffer.concat([field(1, 'jobs'), field(2)]))).code).toBe(3);
   expect((await client.call(add, Buffer.alloc(100_000, 0x7b))).code).toBe(3);
   expect((await client.call(add, emptyJobs)).code).toBe(8);
+  expect((await client.call('/waybill.v1.Tokens/Create', Buffer.alloc(2 << 20))).details).toMatch(/larger than max/);
   expect((await client.call('/waybill.v1.Queues/Nonsense', Buffer.alloc(0))).code).toBe(12);
   expect((await silent).code).toBe(4);
   expect(await place.node.queues()).toEqual([]);
@@ -92,6 +94,54 @@ test('under overload a token is pushed back, others are served, and the client w
   expect((await place.http('POST', '/v1/queues/jobs/jobs', { json: 1 })).status).toBe(201);
   await queue.add(2);
   expect((await Promise.all(polls)).filter(({ status }) => status === 200)).toHaveLength(5);
+});
+
+test("a token's waits leave room for the work that ends them", async () => {
+  const queue = await (await ServedPlace.start(undefined, { maxCalls: 30 })).queue();
+  const ids = await queue.addMany(jobsOf(range(60)));
+  const results = Promise.all(ids.map((id) => queue.waitForResult(id)));
+  await sleep(300);
+  queue.work((job) => job.data);
+  expect(await results).toEqual(range(60));
+});
+
+test('pipelined polls whose client hangs up take no job, and are not held against it', async () => {
+  const place = await ServedPlace.start(undefined, { maxCalls: 3 });
+  const poll = `POST /v1/queues/jobs/claim?wait=5m HTTP/1.1\r\nhost: x\r\nauthorization: Bearer ${place.server.token}\r\n\r\n`;
+  for (const _ of range(2)) {
+    const socket = socketTo(place.server.httpUrl);
+    socket.write(poll.repeat(3));
+    await sleep(300);
+    socket.destroy();
+    await sleep(200);
+  }
+  const id = await place.node.queue('jobs').add(1);
+  expect((await place.http('POST', '/v1/queues/jobs/claim?wait=5s')).body.jobs).toMatchObject([{ id, token: 1 }]);
+});
+
+test('unfinished gRPC requests count against their token, and a claim that it has no room for goes back', async () => {
+  const place = await ServedPlace.start();
+  const session = connectHttp2(place.url.replace('grpc:', 'http:'), { maxSessionMemory: 1000 }).on('error', () => {});
+  onTestFinished(() => session.destroy());
+  const headers = {
+    ':method': 'POST',
+    ':path': add,
+    'content-type': 'application/grpc',
+    authorization: `Bearer ${place.server.token}`,
+  };
+  const sendPart = (mebibytes) => {
+    const stream = session.request(headers).on('error', () => {});
+    // It declares 256 MiB.
+    stream.write(Buffer.of(0, 16, 0, 0, 0));
+    return { stream, sent: new Promise((resolve) => stream.write(Buffer.alloc(mebibytes << 20), resolve)) };
+  };
+  await sendPart(140).sent;
+  expect((await once(sendPart(1).stream, 'response'))[0]['grpc-status']).toBe('8');
+
+  const queue = place.node.queue('jobs');
+  await queue.add('x'.repeat(100_000));
+  expect((await place.http('POST', '/v1/queues/jobs/claim')).status).toBe(429);
+  expect(await countsOf(queue)).toEqual({ waiting: 1 });
 });
 
 test.skipIf(process.platform !== 'linux')(

@@ -1,8 +1,9 @@
 import { readFileSync, statSync } from 'node:fs';
+import { PassThrough } from 'node:stream';
 import { expect, test } from 'vitest';
 import { clientServices, servedMethods } from '../../dist/engine/services.js';
 import { authorizerOf } from '../../dist/server/authorize.js';
-import { rawClient } from '../support/grpc.js';
+import { field, rawClient } from '../support/grpc.js';
 import { collect, countsOf, failure } from '../support/helpers.js';
 import { onEachDatabase, ServedPlace } from '../support/targets.js';
 
@@ -139,4 +140,20 @@ test('every method in the descriptors is refused without a token, or without a p
     const json = method.input.field.queue ? { queue: 'jobs' } : {};
     expect((await place.http('POST', path, { token, json })).status, path).toBe(method.name === 'Identify' ? 200 : 403);
   }
+});
+
+test('a request begun before its token was revoked is refused when it is finished', async () => {
+  const place = await ServedPlace.start();
+  const { token } = await place.node.tokens.create({ name: 'former', admin: true });
+  const stream = rawClient(place.url, token).stream('/waybill.v1.Tokens/Create');
+  const replies = collect(stream).catch((error) => error);
+  const body = new PassThrough();
+  body.write('{');
+  const posting = place.http('POST', '/waybill.v1.Tokens/Create', { token, body, duplex: 'half' });
+  await (await place.open({ token })).queues();
+
+  await place.node.tokens.revoke('former');
+  stream.end(Buffer.concat([field(1, 'heir'), Buffer.of(16, 1)]));
+  body.end('"name":"heir","admin":true}');
+  expect([(await replies).code, (await posting).status]).toEqual([16, 401]);
 });

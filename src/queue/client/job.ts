@@ -76,11 +76,6 @@ export class Run {
   }
 }
 
-/** The outcome that gives a job back with no attempt used. */
-export function unfinished({ id, token }: ClaimedJob): Outcome {
-  return { id, token, unfinished: true };
-}
-
 class RunningJob implements Job {
   readonly id: string;
   readonly queue: string;

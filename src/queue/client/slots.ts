@@ -1,8 +1,9 @@
 import { hasCode, WaybillError } from '../../support/errors.js';
 import { jobTakenError } from '../errors.js';
+import { unfinished } from '../hold.js';
 import type { ClaimedJob, Hold, Outcome } from '../messages.js';
 import type { Claims } from './claims.js';
-import { type Duty, Run, unfinished } from './job.js';
+import { type Duty, Run } from './job.js';
 import { Pace } from './pace.js';
 import type { Session } from './session.js';
 

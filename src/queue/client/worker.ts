@@ -1,10 +1,11 @@
 import { once } from 'node:events';
 import { WaybillError } from '../../support/errors.js';
 import { finishesWithin, pause } from '../../support/signals.js';
+import { unfinished } from '../hold.js';
 import type { ClaimedJob, Hold } from '../messages.js';
 import type { Claims } from './claims.js';
 import { Courier } from './courier.js';
-import { type Duty, unfinished } from './job.js';
+import type { Duty } from './job.js';
 import { type CloseOptions, readGrace } from './options.js';
 import type { Session } from './session.js';
 import { Slots } from './slots.js';

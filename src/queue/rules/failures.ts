@@ -1,11 +1,13 @@
+import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { groupBy } from '../../support/groups.js';
 import type { Failure } from '../messages.js';
 import { bulk, statement } from '../tables.js';
 
-/** A job keeps this many of its latest errors. */
+/** A job keeps this many of its latest errors, but of the huge ones only the latest. */
 const keptFailures = 25;
+const hugeBytes = 256 * 1024;
 
 const insertFailures = bulk(
   { jobId: 'id', number: 'integer', attempt: 'integer', at: 'integer', error: 'text' },
@@ -18,6 +20,13 @@ const insertFailures = bulk(
 
 const deleteOldFailure = statement((db, $: Params<{ jobId: string; number: number }>) =>
   db.deleteFrom('jobFailures').where('jobId', '=', $.jobId).where('number', '=', $.number),
+);
+
+const deleteHugeFailures = statement((db, $: Params<{ jobId: string }>) =>
+  db
+    .deleteFrom('jobFailures')
+    .where('jobId', '=', $.jobId)
+    .where(sql<boolean>`octet_length(error) > ${sql.lit(hugeBytes)}`),
 );
 
 const selectFailures = statement((db, $: Params<{ ids: string[] }>, dialect) =>
@@ -45,6 +54,7 @@ export function recordFailures(
     at: tx.now,
     error,
   }));
+  for (const row of rows) if (Buffer.byteLength(row.error) > hugeBytes) tx.run(deleteHugeFailures, row);
   tx.run(insertFailures, { rows });
   for (const { jobId, number } of rows) {
     if (number > keptFailures) tx.run(deleteOldFailure, { jobId, number: number - keptFailures });

@@ -11,7 +11,7 @@ import { settleJobs, takeJobs } from '../deadline-work.js';
 import type { FrontDesk } from '../front-desk.js';
 import type { Listener } from '../listener.js';
 import type { Settings } from '../options.js';
-import type { Visit } from '../visits.js';
+import type { Visit } from '../visit.js';
 import { addRoute } from './handle.js';
 import { createGrpcServer, listen } from './listen.js';
 
@@ -24,12 +24,18 @@ export function listenAntri(desk: FrontDesk, antri: AntriSettings, settings: Set
   const allow = { add: [antri.queue], work: [antri.queue], inspect: [], manage: [], read: [], write: [] };
   // No token can have this name, so none can pass for the owner of these jobs.
   const bearer = { hash: '', token: { name: '#antri', admin: false, allow, issuedAt: 0 } };
-  const server = createGrpcServer(2 * limits.maxPayloadBytes);
+  const server = createGrpcServer();
+  const maxRequestBytes = 2 * limits.maxPayloadBytes;
   const codecOf = loadCodecs(Antri.methods);
 
   for (const [name, run] of Object.entries(createAdapter(desk, antri))) {
     const codec = codecOf(Antri.method[name as keyof Methods] as DescMethod);
-    addRoute(server, desk, settings.requestTimeoutMs, { codec, admit: () => desk.visits.begin(bearer), run });
+    addRoute(server, desk, settings.requestTimeoutMs, {
+      codec,
+      maxRequestBytes,
+      admit: () => desk.visits.begin(bearer),
+      run,
+    });
   }
   // Its clients don't speak TLS unless they are made to, with certificates.
   return listen(server, antri.listen, settings.tls?.ca ? settings.tls : undefined);

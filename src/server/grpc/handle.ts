@@ -8,12 +8,14 @@ import { limits } from '../../support/limits.js';
 import { untilAborted } from '../../support/signals.js';
 import type { FrontDesk } from '../front-desk.js';
 import { statuses } from '../statuses.js';
-import type { Visit } from '../visits.js';
+import type { Visit } from '../visit.js';
+import { countRequestBytes, limitRequestSize } from './inbound.js';
 
 type Stream = ServerDuplexStream<Buffer, Buffer>;
 
 export interface Route {
   codec: Codec;
+  maxRequestBytes: number;
   admit(metadata: Metadata): Visit | Promise<Visit>;
   /** Gives one reply, or a stream of them. */
   run(request: never, visit: Visit): unknown;
@@ -34,8 +36,13 @@ export function addRoute(server: Server, desk: FrontDesk, requestTimeoutMs: numb
     if (stream.cancelled) return visit.end(desk.visits.hungUp);
     stream.once('cancelled', () => visit.end(desk.visits.hungUp));
 
+    const { call } = stream as unknown as { call: unknown };
+    limitRequestSize(call, route.maxRequestBytes);
+    countRequestBytes(call, (length) => visit.hold(length));
     const bytes = await readRequest(stream, requestTimeoutMs);
-    visit.hold(bytes.length);
+    // It may have been compressed.
+    visit.hold(Math.max(0, bytes.length - visit.bytes));
+    await visit.confirm?.();
     const result = await run(decode(codec, bytes) as never, visit);
     if (isStream(result)) {
       for await (const reply of result) {

@@ -4,10 +4,9 @@ import { type Address, formatAddress } from '../../support/network.js';
 import { type Listener, listenError, stopGraceMs } from '../listener.js';
 import type { Settings } from '../options.js';
 
-export function createGrpcServer(maxRequestBytes: number, interceptors: ServerInterceptor[] = []): Server {
+export function createGrpcServer(interceptors: ServerInterceptor[] = []): Server {
   return new Server({
     interceptors,
-    'grpc.max_receive_message_length': maxRequestBytes,
     'grpc.max_concurrent_streams': 20_000,
     // A client that has vanished must not keep its waits for good.
     'grpc.keepalive_time_ms': 30_000,

@@ -5,12 +5,14 @@ import { ReflectionService } from '@grpc/reflection';
 import { HealthImplementation } from 'grpc-health-check';
 import { servedServices } from '../../engine/services.js';
 import { Health } from '../../generated/grpc/health/v1/health_pb.js';
+import { limitRequestSize } from './inbound.js';
 
 // Health and reflection. They tell nothing of what is stored, and need no token.
 
 const maxRequestBytes = 4096;
 const maxRequestsPerStream = 200;
 const maxStreams = 500;
+const checkTimeoutMs = 5000;
 
 /** Returns the way to tell health watchers that the server is stopping. */
 export function addOpenServices(server: Server): () => void {
@@ -28,21 +30,21 @@ export function limitOpenServices(): ServerInterceptor {
   let streams = 0;
   return ({ path }, call) => {
     if (!path.startsWith('/grpc.')) return call as ServerInterceptingCall;
-    // grpc-js has one size limit for a whole server, and no setting for a method. A test guards these fields.
-    const inner = call as unknown as { maxReceiveMessageSize: number; decoder: { maxReadMessageLength: number } };
-    inner.maxReceiveMessageSize = maxRequestBytes;
-    inner.decoder.maxReadMessageLength = maxRequestBytes;
+    limitRequestSize(call, maxRequestBytes);
 
     let requests = 0;
     const refuse = () =>
       call.sendStatus({ code: status.RESOURCE_EXHAUSTED, details: 'Too many calls without a token.' });
-    streams++;
+    // A health check is never refused for what others hold, and gets only a moment to arrive.
+    const isCheck = path.endsWith('/Check');
+    const timer = isCheck ? setTimeout(refuse, checkTimeoutMs) : undefined;
+    if (!isCheck) streams++;
     return new ServerInterceptingCall(call, {
       start: (listen) =>
         listen({
-          onReceiveMetadata: (metadata, next) => (streams > maxStreams ? refuse() : next(metadata)),
+          onReceiveMetadata: (metadata, next) => (!isCheck && streams > maxStreams ? refuse() : next(metadata)),
           onReceiveMessage: (message, next) => (++requests > maxRequestsPerStream ? refuse() : next(message)),
-          onCancel: () => streams--,
+          onCancel: () => (isCheck ? clearTimeout(timer) : streams--),
         }),
     });
   };

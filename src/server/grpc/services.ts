@@ -1,6 +1,7 @@
 import { servedMethods } from '../../engine/services.js';
-import { loadCodecs, maxMessageBytes } from '../../engine/wire.js';
+import { loadCodecs } from '../../engine/wire.js';
 import type { Address } from '../../support/network.js';
+import { maxRequestBytes } from '../check-request.js';
 import type { FrontDesk } from '../front-desk.js';
 import type { Listener } from '../listener.js';
 import type { Settings } from '../options.js';
@@ -10,11 +11,12 @@ import { addOpenServices, limitOpenServices } from './open-services.js';
 
 /** Serves every method of the served services, with reflection and the standard health service beside them. */
 export async function listenGrpc(desk: FrontDesk, address: Address, settings: Settings): Promise<Listener> {
-  const server = createGrpcServer(maxMessageBytes, [limitOpenServices()]);
+  const server = createGrpcServer([limitOpenServices()]);
   const codecOf = loadCodecs(servedMethods);
   for (const method of servedMethods) {
     addRoute(server, desk, settings.requestTimeoutMs, {
       codec: codecOf(method),
+      maxRequestBytes: maxRequestBytes(method),
       admit: (metadata) => desk.admit(metadata.get('authorization')[0]?.toString()),
       run: (request, visit) => desk.call(method, request, visit),
     });

@@ -12,13 +12,14 @@ import { servedMethods, streamsReplies } from '../../engine/services.js';
 import { messageOf, WaybillError } from '../../support/errors.js';
 import { parseUntrusted } from '../../support/json-text.js';
 import { limits } from '../../support/limits.js';
+import { maxRequestBytes } from '../check-request.js';
 import type { FrontDesk } from '../front-desk.js';
 import { textOf } from './bodies.js';
 import type { Route } from './route.js';
 import { objectOf } from './shapes.js';
 
 /** Room for the largest payload in base64. */
-const maxBodyBytes = limits.maxPayloadBytes * 1.5;
+const largestBodyBytes = limits.maxPayloadBytes * 1.5;
 
 /** Every method as `POST /<service>/<method>`, in protobuf's JSON form. A stream is one reply a line. */
 export function gatewayRoutes(desk: FrontDesk): Route[] {
@@ -39,7 +40,7 @@ export function gatewayRoutes(desk: FrontDesk): Route[] {
       takes: schemaOf(method.input),
       gives: schemaOf(method.output),
       contentType: streamsReplies(method) ? 'application/x-ndjson' : undefined,
-      maxBodyBytes,
+      maxBodyBytes: Math.min(maxRequestBytes(method), largestBodyBytes),
       async handle({ body, visit }) {
         const result: unknown = desk.call(method, decode(method, textOf(body)), visit);
         return streamsReplies(method) ? lines(result as AsyncIterable<unknown>) : encode(await result);
@@ -49,7 +50,7 @@ export function gatewayRoutes(desk: FrontDesk): Route[] {
 }
 
 function decode({ input }: DescMethod, text: string): never {
-  const json = parseUntrusted(text || '{}', 'The body', maxBodyBytes) as JsonValue;
+  const json = parseUntrusted(text || '{}', 'The body', largestBodyBytes) as JsonValue;
   if (Object.values(json ?? {}).some((field) => Array.isArray(field) && field.length > limits.maxJobsPerAdd)) {
     throw new WaybillError('TOO_LARGE', `A request holds up to ${limits.maxJobsPerAdd} items. Send several.`);
   }

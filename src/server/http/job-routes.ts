@@ -3,6 +3,7 @@ import { Queues, Work } from '../../generated/waybill/v1/queue_pb.js';
 import { readAddOptions } from '../../queue/client/options.js';
 import { toRecord } from '../../queue/client/records.js';
 import { jobTakenError, unknownJobError } from '../../queue/errors.js';
+import { encodeError, type JobError } from '../../queue/job-error.js';
 import type { JobMessage, NewJob, Outcome } from '../../queue/messages.js';
 import { WaybillError } from '../../support/errors.js';
 import { isId } from '../../support/ids.js';
@@ -11,7 +12,7 @@ import { limits } from '../../support/limits.js';
 import { check, duration, wholeNumber } from '../../support/options.js';
 import { settleJobs, takeJobs } from '../deadline-work.js';
 import type { FrontDesk } from '../front-desk.js';
-import { payloadOf, textOf, withPayloads } from './bodies.js';
+import { payloadOf, withPayloads } from './bodies.js';
 import type { Incoming, Route } from './route.js';
 import { anyValue, claimedJobs, emptyObject, jobRecord, newJobId, thrownError } from './shapes.js';
 
@@ -140,21 +141,22 @@ function heldRoutes(desk: FrontDesk): Route[] {
       summary: 'Fail this attempt. The body is the error: text, or an object with a message.',
       query: { token: tokenHelp, permanent: 'If true, the job is dead whatever attempts it has left.' },
       takes: thrownError,
-      handle: (incoming) => settle(incoming, { error: errorOf(textOf(incoming.body)) }),
+      handle: (incoming) => settle(incoming, { error: errorOf(incoming.body?.toString() ?? '') }),
     },
   ];
 }
 
+const describedError = z.looseObject({ message: z.string() });
+
 /** A failure is recorded whatever its body is. */
 function errorOf(text: string): string {
+  let value: unknown = text || 'The worker gave no reason.';
   try {
-    const value = parseUntrusted(text, 'The error', limits.maxPayloadBytes);
-    const error = z
-      .object({ name: z.string(), message: z.string(), stack: z.string(), code: z.string() })
-      .partial()
-      .required({ message: true });
-    return JSON.stringify({ name: 'Error', ...(typeof value === 'string' ? { message: value } : error.parse(value)) });
+    value = parseUntrusted(text, 'The error', limits.maxPayloadBytes);
   } catch {
-    return JSON.stringify({ name: 'Error', message: text || 'The worker gave no reason.' });
+    // It is plain text.
   }
+  if (!describedError.safeParse(value).success) return encodeError(typeof value === 'string' ? value : text);
+  const { name = 'Error', message, stack, code } = value as JobError;
+  return encodeError(Object.assign(new Error(), { name, message, stack, code }));
 }

@@ -4,7 +4,7 @@ import { WaybillError } from '../../support/errors.js';
 import { limits } from '../../support/limits.js';
 import { quote } from '../../support/names.js';
 import type { FrontDesk } from '../front-desk.js';
-import type { Visit } from '../visits.js';
+import type { Visit } from '../visit.js';
 
 export interface Incoming {
   visit: Visit;
@@ -42,9 +42,7 @@ export function mountRoute(app: FastifyInstance, desk: FrontDesk, route: Route):
 
   async function onRequest(request: FastifyRequest, reply: FastifyReply): Promise<void> {
     const visit = await desk.admit(request.headers.authorization);
-    const end = () => visit.end(desk.visits.hungUp);
-    if (request.socket.destroyed) end();
-    else reply.raw.on('close', end);
+    onFinished(request, reply, () => visit.end(desk.visits.hungUp));
     visits.set(request, visit);
     visit.hold(Math.min(Number(request.headers['content-length'] ?? 0), maxBodyBytes));
   }
@@ -66,6 +64,7 @@ export function mountRoute(app: FastifyInstance, desk: FrontDesk, route: Route):
 
   async function handler(request: FastifyRequest, reply: FastifyReply) {
     const visit = visits.get(request) as Visit;
+    await visit.confirm?.();
     const { params, headers, body } = request as unknown as Incoming;
     const result = await route.handle({
       visit,
@@ -79,6 +78,18 @@ export function mountRoute(app: FastifyInstance, desk: FrontDesk, route: Route):
   }
 
   app.route({ method: route.method, url: route.path, bodyLimit: maxBodyBytes, onRequest, preParsing, handler });
+}
+
+/** A pipelined request whose reply is still queued hears nothing when its connection closes. */
+function onFinished({ socket }: FastifyRequest, { raw }: FastifyReply, finish: () => void): void {
+  if (socket.destroyed) finish();
+  else {
+    socket.setMaxListeners(0).once('close', finish);
+    raw.once('close', () => {
+      socket.off('close', finish);
+      finish();
+    });
+  }
 }
 
 function readQuery(given: object, { query: known = {} }: Route): Record<string, unknown> {
