@@ -1,16 +1,15 @@
 import { sql } from 'kysely';
 import { type Params, rowRef } from '../../db/statement.js';
-import { longIdleMs, type UpkeepTask } from '../../db/upkeep.js';
 import { batchLimits } from '../../support/limits.js';
 import { loseJobs, lostColumns } from '../rules/lose.js';
 import { redeliver } from '../rules/moves.js';
 import { transition } from '../rules/transition.js';
 import { isOnDeadline, statement } from '../tables.js';
 import { topics } from '../topics.js';
-import { contendedMs } from './promote-due-jobs.js';
+import { whenDue } from './when-due.js';
 
 const selectNext = statement((db) =>
-  db.selectFrom('jobs').select('deadline').where(isOnDeadline).orderBy('deadline').limit(sql.lit(1)),
+  db.selectFrom('jobs').select('deadline as at').where(isOnDeadline).orderBy('deadline').limit(sql.lit(1)),
 );
 
 const lockOverdue = statement((db, $: Params<{ now: number }>, dialect) =>
@@ -24,20 +23,11 @@ const lockOverdue = statement((db, $: Params<{ now: number }>, dialect) =>
 );
 
 /** Takes back the jobs of workers that have no heartbeat, once their deadlines have passed. */
-export const expireDeadlines: UpkeepTask = {
-  topic: topics.deadline,
-
-  async run(db) {
-    const untilNextMs = await db.read(async (tx) => ((await tx.first(selectNext, {}))?.deadline ?? Infinity) - tx.now);
-    if (untilNextMs > 0) return Math.min(untilNextMs, longIdleMs);
-
-    return db.write(async (tx) => {
-      const overdue = await tx.all(lockOverdue, { now: tx.now });
-      const endless = overdue.filter((job) => job.endless);
-      const lost = overdue.filter((job) => !job.endless);
-      transition(tx, redeliver, endless, {});
-      await loseJobs(tx, lost);
-      return overdue.length > 0 ? 0 : contendedMs;
-    });
-  },
-};
+export const expireDeadlines = whenDue(topics.deadline, selectNext, async (tx) => {
+  const overdue = await tx.all(lockOverdue, { now: tx.now });
+  const endless = overdue.filter((job) => job.endless);
+  const lost = overdue.filter((job) => !job.endless);
+  transition(tx, redeliver, endless, {});
+  await loseJobs(tx, lost);
+  return overdue.length;
+});
