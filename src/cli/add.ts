@@ -4,7 +4,7 @@ import { addAbortSignal } from 'node:stream';
 import { type AddOptions, type Queue, WaybillError } from '../index.js';
 import { readAddOptions } from '../queue/client/options.js';
 import { messageOf } from '../support/errors.js';
-import { batchLength, batchLimits } from '../support/limits.js';
+import { batchLimits, inBatches } from '../support/limits.js';
 import { checkName } from '../support/names.js';
 import { present } from '../support/options.js';
 import { parseJson } from './json-text.js';
@@ -73,12 +73,9 @@ async function addFrom(
   let last: Entry | undefined;
   async function store(queue: Queue): Promise<void> {
     for await (const entries of read()) {
-      for (let start = 0; start < entries.length; ) {
+      for (const batch of inBatches(entries, ({ weight }) => weight)) {
         interrupted.signal.throwIfAborted();
-        const batch = entries.slice(start, start + batchLimits.items);
-        batch.length = batchLength(batch, ({ weight }) => weight);
         await queue.addMany(batch.map(({ data }) => ({ data, ...options })));
-        start += batch.length;
         added += batch.length;
         last = batch.at(-1);
       }

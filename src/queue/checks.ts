@@ -1,17 +1,16 @@
 import { WaybillError } from '../support/errors.js';
 import { isId } from '../support/ids.js';
 import { parseUntrusted } from '../support/json-text.js';
-import { limits } from '../support/limits.js';
+import { limits, maxInt32 } from '../support/limits.js';
 import { checkName, quote } from '../support/names.js';
 import { checkSize, type Payload } from '../support/payload.js';
+import { onDeadline } from './hold.js';
 import type { JobError } from './job-error.js';
 import { isKeyedId } from './keyed-id.js';
 import type * as messages from './messages.js';
 import { jobStates } from './states.js';
 
 // What the client classes guarantee, checked again for requests that come over a network.
-
-const maxInt32 = 2 ** 31 - 1;
 
 function demand(holds: boolean, remedy: string): void {
   if (!holds) throw new WaybillError('INVALID_ARGUMENT', `${remedy}.`);
@@ -25,7 +24,7 @@ function checkState(state: string): void {
   demand((jobStates as readonly string[]).includes(state), `A state is one of ${jobStates.join(', ')}`);
 }
 
-export function checkPayload({ json, bytes }: Payload, what: string): void {
+function checkPayload({ json, bytes }: Payload, what: string): void {
   demand(json === undefined || bytes === undefined, 'Give json or bytes, not both');
   if (json !== undefined) parseUntrusted(json, what, limits.maxPayloadBytes);
   if (bytes !== undefined) checkSize(bytes.length, what, limits.maxPayloadBytes);
@@ -84,7 +83,10 @@ export const queueChecks = {
   ExchangeRequest(request: messages.ExchangeRequest) {
     checkQueue(request);
     const { clientId, take, deadlineMs } = request;
-    demand(clientId === 0 ? take === 0 || !!deadlineMs : deadlineMs === undefined, 'Give clientId or deadlineMs');
+    demand(
+      clientId === onDeadline ? take === 0 || !!deadlineMs : deadlineMs === undefined,
+      'Give clientId or deadlineMs',
+    );
   },
 
   Outcome(outcome: messages.Outcome) {

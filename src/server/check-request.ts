@@ -4,7 +4,7 @@ import { max_request_mib } from '../generated/waybill/v1/permission_pb.js';
 import { queueChecks } from '../queue/checks.js';
 import { foreverMs } from '../support/duration.js';
 import { WaybillError } from '../support/errors.js';
-import { batchLength, batchLimits } from '../support/limits.js';
+import { inBatches, maxInt32 } from '../support/limits.js';
 import { weigh } from './weigh.js';
 
 type Check = (value: never) => void;
@@ -34,11 +34,8 @@ export function checkerOf(message: DescMessage): (request: object) => void {
 export async function checkInTurns(check: (request: object) => void, request: object): Promise<void> {
   const [name, items] = Object.entries(request).find(([, field]) => Array.isArray(field) && field.length > 1) ?? [];
   if (name === undefined) return check(request);
-  for (let start = 0; start < items.length; ) {
-    const batch = items.slice(start, start + batchLimits.items);
-    batch.length = batchLength(batch, weigh);
+  for (const batch of inBatches(items, weigh)) {
     check({ ...request, [name]: batch });
-    start += batch.length;
     await nextTurn();
   }
 }
@@ -52,7 +49,7 @@ function numberCheckOf({ scalar, localName }: DescField): Check | undefined {
   if (scalar !== ScalarType.DOUBLE && scalar !== ScalarType.UINT32) return undefined;
   const whole = !localName.endsWith('Factor');
   const min = localName === 'after' ? Number.MIN_SAFE_INTEGER : 0;
-  const largest = scalar === ScalarType.UINT32 ? 2 ** 31 - 1 : Number.MAX_SAFE_INTEGER;
+  const largest = scalar === ScalarType.UINT32 ? maxInt32 : Number.MAX_SAFE_INTEGER;
   const max = localName.endsWith('Ms') ? foreverMs : largest;
 
   return (value: number) => {

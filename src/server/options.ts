@@ -4,7 +4,7 @@ import type { Duration } from '../support/duration.js';
 import { WaybillError } from '../support/errors.js';
 import { checkName } from '../support/names.js';
 import { type Address, formatAddress, isLoopback, type Pem, parseAddress, pem } from '../support/network.js';
-import { check, duration, options, readAs, wholeNumber } from '../support/options.js';
+import { check, options, positiveDuration, readAs, wholeNumber } from '../support/options.js';
 
 export interface ServeOptions {
   /** `host:port`, or false for none. Port 0 picks a free one. Default `127.0.0.1:7420`. */
@@ -37,7 +37,6 @@ const addressOrOff = readAs(
   "an address such as '127.0.0.1:7420', or false",
   (value) => value !== false && readAddress(value),
 );
-const positiveDuration = duration.refine((ms) => ms !== 0, 'expected a duration above zero');
 
 /** The settings that a file can hold. */
 export const serveSettings = {

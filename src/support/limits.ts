@@ -1,6 +1,9 @@
 const KiB = 1024;
 const MiB = 1024 * KiB;
 
+/** The largest value that a 32-bit column holds. */
+export const maxInt32 = 2 ** 31 - 1;
+
 /** Input past one of these is refused. docs/reference.md lists them. */
 export const limits = {
   maxPayloadBytes: 16 * MiB,
@@ -31,4 +34,14 @@ export function batchLength<T>(items: readonly T[], bytesOf: (item: T) => number
     return index >= batchLimits.items || (index > 0 && bytes > batchLimits.bytes);
   });
   return overflow === -1 ? items.length : overflow;
+}
+
+/** All of `items`, in order, a batch at a time. */
+export function* inBatches<T>(items: readonly T[], bytesOf: (item: T) => number): Iterable<T[]> {
+  for (let start = 0; start < items.length; ) {
+    const batch = items.slice(start, start + batchLimits.items);
+    batch.length = batchLength(batch, bytesOf);
+    start += batch.length;
+    yield batch;
+  }
 }

@@ -30,6 +30,8 @@ const aDuration = "a duration: milliseconds, or text such as '90s' or '4d'";
 
 export const duration = readAs(aDuration, parseDuration);
 
+export const positiveDuration = duration.refine((ms) => ms !== 0, 'expected a duration above zero');
+
 export const durationOrForever = readAs(`'forever' or ${aDuration}`, (value) =>
   value === 'forever' ? foreverMs : parseDuration(value),
 );

@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { z } from 'zod';
 import type { Duration } from '../../support/duration.js';
-import { limits } from '../../support/limits.js';
+import { limits, maxInt32 } from '../../support/limits.js';
 import {
   check,
   duration,
@@ -80,7 +80,6 @@ export interface CloseOptions {
   grace?: Duration;
 }
 
-const maxInt32 = 2 ** 31 - 1;
 const isoTime = z.iso.datetime({ offset: true }).or(z.iso.datetime({ offset: true, precision: -1 }));
 
 const time = readAs("a Date, milliseconds since 1970, or text such as '2030-01-31T09:00:00Z'", (value) => {

@@ -8,8 +8,8 @@ import type { JobMessage, NewJob, Outcome } from '../../queue/messages.js';
 import { WaybillError } from '../../support/errors.js';
 import { isId } from '../../support/ids.js';
 import { parseUntrusted } from '../../support/json-text.js';
-import { limits } from '../../support/limits.js';
-import { check, duration, wholeNumber } from '../../support/options.js';
+import { limits, maxInt32 } from '../../support/limits.js';
+import { check, duration, positiveDuration, wholeNumber } from '../../support/options.js';
 import { settleJobs, takeJobs } from '../deadline-work.js';
 import type { FrontDesk } from '../front-desk.js';
 import { payloadOf, withPayloads } from './bodies.js';
@@ -17,8 +17,8 @@ import type { Incoming, Route } from './route.js';
 import { anyValue, claimedJobs, emptyObject, jobRecord, newJobId, thrownError } from './shapes.js';
 
 const wait = duration.refine((ms) => !(ms > 300_000), 'expected at most 5 minutes');
-const lease = duration.refine((ms) => ms !== 0, 'expected a duration above zero').default(30_000);
-const token = wholeNumber(1, 2 ** 31 - 1);
+const lease = positiveDuration.default(30_000);
+const token = wholeNumber(1, maxInt32);
 
 const claimQuery = z.object({ max: wholeNumber(1, 1000).default(1), wait: wait.default(20_000), lease });
 const readQuery = z.object({ wait: wait.default(0) });
