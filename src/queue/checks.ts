@@ -46,6 +46,7 @@ function checkJobRequest(request: messages.JobRequest): void {
 
 /** By message name. A message's own messages are checked too. */
 export const queueChecks = {
+  AddRequest: checkQueue,
   QueueRequest: checkQueue,
   ConfigureRequest: checkQueue,
   JobRequest: checkJobRequest,
@@ -53,11 +54,6 @@ export const queueChecks = {
   Hold: checkId,
   RunSettings: checkSettings,
   QueueSettings: checkSettings,
-
-  AddRequest(request: messages.AddRequest) {
-    checkQueue(request);
-    demand(request.jobs.length <= limits.maxJobsPerAdd, `Add up to ${limits.maxJobsPerAdd} jobs a call`);
-  },
 
   NewJob(job: messages.NewJob) {
     checkId(job);

@@ -77,6 +77,9 @@ test('bad gRPC requests get the right status', async () => {
   expect((await client.call(add, Buffer.concat([field(1, 'jobs'), field(2)]))).code).toBe(3);
   expect((await client.call(add, Buffer.alloc(100_000, 0x7b))).code).toBe(3);
   expect((await client.call(add, emptyJobs)).code).toBe(8);
+  // A full add gets as far as the check of its jobs, and one more does not.
+  const addEmpty = (count) => client.call(add, Buffer.concat([field(1, 'jobs'), Buffer.alloc(2 * count, field(2))]));
+  expect([(await addEmpty(250_000)).code, (await addEmpty(250_001)).code]).toEqual([3, 8]);
   expect((await client.call('/waybill.v1.Tokens/Create', Buffer.alloc(2 << 20))).details).toMatch(/larger than max/);
   expect((await client.call('/waybill.v1.Queues/Nonsense', Buffer.alloc(0))).code).toBe(12);
   expect((await silent).code).toBe(4);

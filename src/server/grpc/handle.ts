@@ -96,11 +96,12 @@ function decode(codec: Codec, bytes: Buffer): object {
 
 /** Two bytes can stand for a whole object, so items are counted before they are built. */
 function hasFewFields(bytes: Buffer): boolean {
-  const most = limits.maxJobsPerAdd + 100;
+  // The jobs of a full add, and its queue's name.
+  const most = limits.maxJobsPerAdd + 1;
   if (bytes.length <= 2 * most) return true;
   const reader = new BinaryReader(bytes);
   for (let fields = 0; reader.pos < reader.len; fields++) {
-    if (fields > most) return false;
+    if (fields === most) return false;
     const [number, wireType] = reader.tag();
     reader.skip(wireType, number);
   }
