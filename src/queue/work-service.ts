@@ -19,9 +19,12 @@ import { topics } from './topics.js';
 export function workService({ db, random }: Context, idleWorkers: IdleWorkers): Implementation<typeof Work> {
   function exchangeNow(request: ExchangeRequest, { caller }: Call): Promise<ExchangeResponse> {
     return db.write(async (tx) => {
+      const settling = settleJobs(tx, request, random);
+      // Jobs that go back come before the rest. Otherwise the claim need not wait a round trip.
+      const givesBack = request.outcomes.some(({ unfinished }) => unfinished);
       const [refused, jobs] = await Promise.all([
-        settleJobs(tx, request, random),
-        claimJobs(tx, request),
+        settling,
+        givesBack ? settling.then(() => claimJobs(tx, request)) : claimJobs(tx, request),
         requireHolder(tx, caller, request.clientId),
       ]);
       return { refused, jobs };

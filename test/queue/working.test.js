@@ -33,6 +33,15 @@ onEachTarget((newPlace) => {
     expect(seen).toEqual(['high', 'overdue', 'first', 'second', 'low']);
   });
 
+  test('at concurrency 1 jobs start in order, also when some were claimed ahead and went back', async () => {
+    const queue = await newPlace().queue();
+    await queue.addMany(jobsOf(range(12_000)));
+    const seen = [];
+    queue.work((job) => (seen.push(job.data) % 1500 === 0 ? sleep(95 + seen.length / 1500) : undefined));
+    await queue.drained();
+    expect(seen.findIndex((data, index) => data !== index)).toBe(-1);
+  });
+
   test.each([undefined, 7])('fills its slots and no more, at concurrency %s', async (concurrency) => {
     const queue = await newPlace().queue();
     await queue.addMany(jobsOf(range(50)));

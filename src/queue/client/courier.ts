@@ -2,13 +2,13 @@ import { hasCode } from '../../support/errors.js';
 import { batchLength, batchLimits } from '../../support/limits.js';
 import { weightOf } from '../../support/payload.js';
 import { retryDelayMs } from '../../support/retry-delay.js';
+import { unfinished } from '../hold.js';
 import type { ClaimedJob, ExchangeRequest, Hold, Outcome } from '../messages.js';
 import type { Claims } from './claims.js';
+import type { Duty } from './job.js';
 import type { Session } from './session.js';
 
-/** While one exchange commits, the worker runs the jobs of the other. */
-const maxInFlight = 2;
-const maxTake = batchLimits.items / maxInFlight;
+const maxTake = batchLimits.items / 2;
 const pollMs = 30_000;
 
 /** The worker, as its courier sees it. */
@@ -26,6 +26,8 @@ interface Trip {
   take: number;
   /** Only a wait for jobs can be called off. */
   poll?: AbortController;
+  /** Earlier jobs have gone back since it set out, so what it brings would run out of turn. */
+  overtaken?: boolean;
 }
 
 /** Carries one worker's outcomes to the engine and brings jobs back, both in the same call. */
@@ -34,6 +36,11 @@ export class Courier {
   readonly #claims: Claims;
   readonly #queue: string;
   readonly #depot: Depot;
+  /**
+   * While one exchange commits, a worker runs the jobs of another. But two can overtake each other,
+   * so a worker with one slot, whose order shows, makes one at a time.
+   */
+  readonly #inOrder: boolean;
   readonly #trips = new Set<Trip>();
   #unsent: Outcome[] = [];
   #dry = false;
@@ -42,11 +49,12 @@ export class Courier {
   #rest: NodeJS.Timeout | undefined;
   #stopped = false;
 
-  constructor(session: Session, claims: Claims, queue: string, depot: Depot) {
+  constructor(session: Session, claims: Claims, { queue, concurrency }: Duty, depot: Depot) {
     this.#session = session;
     this.#claims = claims;
     this.#queue = queue;
     this.#depot = depot;
+    this.#inOrder = concurrency === 1;
   }
 
   get idle(): boolean {
@@ -60,6 +68,7 @@ export class Courier {
 
   post(outcome: Outcome): void {
     this.#unsent.push(outcome);
+    if (this.#inOrder && outcome.unfinished) for (const trip of this.#trips) trip.overtaken = true;
     this.nudge();
   }
 
@@ -96,12 +105,13 @@ export class Courier {
       room -= take;
       polling ||= poll !== undefined;
     }
-    const take = Math.max(0, Math.min(room, maxTake));
-    if (this.#trips.size - Number(polling) >= maxInFlight) return;
+    const take = this.#inOrder && polling ? 0 : Math.max(0, Math.min(room, maxTake));
+    if (this.#trips.size - Number(polling) >= (this.#inOrder ? 1 : 2)) return;
 
     if (this.#unsent.length > 0) {
       const length = batchLength(this.#unsent, (outcome) => outcome.error?.length ?? weightOf(outcome));
-      void this.#travel({ outcomes: this.#unsent.splice(0, length), take });
+      const outcomes = this.#unsent.splice(0, length);
+      void this.#travel({ outcomes, take: this.#inOrder && this.#unsent.length > 0 ? 0 : take });
     } else if (take === 0 || polling) return;
     else if (this.#dry) void this.#travel({ outcomes: [], take, poll: new AbortController() }, { waitMs: pollMs });
     else void this.#travel({ outcomes: [], take });
@@ -125,7 +135,8 @@ export class Courier {
     }
 
     this.#trips.delete(trip);
-    if (jobs && take > 0) {
+    if (jobs && trip.overtaken) this.#unsent.push(...jobs.map(unfinished));
+    else if (jobs && take > 0) {
       this.#dry = jobs.length < take && !isHeavy(jobs);
       this.#depot.receive(jobs, this.#dry);
     }

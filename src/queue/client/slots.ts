@@ -52,7 +52,8 @@ export class Slots {
   }
 
   returnUnstarted(): void {
-    this.#returnArrivedBefore(Infinity);
+    for (const { job } of this.#unstarted.splice(0)) this.#onLeave(unfinished(job));
+    this.pace.reset();
     clearTimeout(this.#staleTimer);
     this.#staleTimer = undefined;
   }
@@ -77,7 +78,7 @@ export class Slots {
   }
 
   #fill(now: number): void {
-    this.#returnArrivedBefore(now - maxUnstartedMs);
+    if (now - (this.#unstarted[0]?.arrivedAt ?? now) > maxUnstartedMs) this.returnUnstarted();
     while (this.#running.size < this.#duty.concurrency) {
       const next = this.#unstarted.shift();
       if (!next) return;
@@ -122,14 +123,6 @@ export class Slots {
       },
       Math.max(1, oldest.arrivedAt + maxUnstartedMs - performance.now()),
     );
-  }
-
-  #returnArrivedBefore(time: number): void {
-    for (let next = this.#unstarted[0]; next && next.arrivedAt < time; next = this.#unstarted[0]) {
-      this.#unstarted.shift();
-      this.pace.reset();
-      this.#onLeave(unfinished(next.job));
-    }
   }
 
   readonly #sendProgress = async (run: Run, json: string): Promise<void> => {

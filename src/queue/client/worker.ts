@@ -46,7 +46,7 @@ export class QueueWorker implements Worker {
       else this.#courier.nudge();
       this.#checkIdle();
     });
-    this.#courier = new Courier(session, claims, duty.queue, {
+    this.#courier = new Courier(session, claims, duty, {
       room: () => (this.#taking ? this.#concurrency + this.#slots.pace.ahead - this.#slots.size : 0),
       receive: (jobs, dry) => this.#receive(jobs, dry),
       changed: () => this.#checkIdle(),
