@@ -1,4 +1,11 @@
 export type { OpenOptions } from './open-options.js';
+export type { ChecksumOptions, Checksums } from './placement/client/checksums.js';
+export type { ElectionOptions, Elections, Lead } from './placement/client/elections.js';
+export type { Fence } from './placement/client/fence.js';
+export type { Member } from './placement/client/member.js';
+export type { AssignOptions, JoinOptions, Labels, OwnedKey, PickOptions } from './placement/client/options.js';
+export type { PermitOptions, Permits } from './placement/client/permits.js';
+export type { Assignment, Pool, WorkerContact, WorkerRecord } from './placement/client/pool.js';
 export type { Handler, Job } from './queue/client/job.js';
 export type {
   AddOptions,

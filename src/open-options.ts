@@ -24,7 +24,7 @@ export interface OpenOptions {
   schema?: string;
   /** The most PostgreSQL connections for transactions. Two more serve heartbeats and wake-ups. Default 10. */
   poolSize?: number;
-  /** How long after its last heartbeat this process loses its jobs. Default 10 s. */
+  /** How long after its last heartbeat this process loses its jobs, keys and leads. Default 10 s. */
   lease?: Duration;
   /** How long the event loop may stay blocked before this process gives up its jobs. Default 5 min. */
   maxBlocked?: Duration;
@@ -96,7 +96,7 @@ export function resolveOpen(url: unknown, given: unknown) {
 
   return {
     engine: { target, migrate, busyTimeoutMs },
-    presence: { leaseMs, maxBlockedMs },
+    presence: { leaseMs, maxBlockedMs, patienceMs: busyTimeoutMs },
     thread,
     onError,
     clock,

@@ -2,7 +2,12 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { BackendConfig } from './engine/config.js';
 import type { Backend } from './engine/services.js';
 import { type OpenOptions, resolveOpen } from './open-options.js';
-import type { PresenceSettings } from './placement/presence.js';
+import { Checksums } from './placement/client/checksums.js';
+import { Elections } from './placement/client/elections.js';
+import { type PermitOptions, Permits } from './placement/client/permits.js';
+import { Pool } from './placement/client/pool.js';
+import { Presence, type PresenceSettings } from './placement/client/presence.js';
+import type { Session as PlacementSession } from './placement/client/session.js';
 import { Crew } from './queue/client/crew.js';
 import { type CloseOptions, readGrace } from './queue/client/options.js';
 import { Queue } from './queue/client/queue.js';
@@ -31,17 +36,31 @@ export async function open(url?: string | URL, options?: OpenOptions): Promise<W
 }
 
 export class Waybill implements AsyncDisposable {
+  readonly placement: Pool;
+  readonly elections: Elections;
+  readonly checksums: Checksums;
   readonly tokens: Tokens;
   readonly #backend: Opened;
-  readonly #session: Session;
+  readonly #session: Session & PlacementSession;
   readonly #crew: Crew;
   #closed: Promise<void> | undefined;
 
   /** @internal */
   constructor(backend: Opened, presence: PresenceSettings, clock: Clock, report: Report) {
     this.#backend = backend;
-    this.#session = { ...backend.services, clock, report, gate: new Gate(), mintId: createIdMinter(() => clock.now()) };
-    this.#crew = new Crew(this.#session, presence);
+    this.#session = {
+      ...backend.services,
+      clock,
+      report,
+      presence: new Presence(backend.services.keeper, presence, clock, report),
+      holdings: new Set(),
+      gate: new Gate(),
+      mintId: createIdMinter(() => clock.now()),
+    };
+    this.#crew = new Crew(this.#session);
+    this.placement = new Pool(this.#session);
+    this.elections = new Elections(this.#session);
+    this.checksums = new Checksums(this.#session);
     this.tokens = new Tokens(backend.services.tokens, this.#session.gate);
   }
 
@@ -68,16 +87,32 @@ export class Waybill implements AsyncDisposable {
     return this.#session.gate.pass(async () => (await this.#session.queues.listQueues({})).queues.map(toStats));
   }
 
+  /** Short-lived secrets that are good only under this name. */
+  permits<Value = unknown>(name: string, options?: PermitOptions): Permits<Value> {
+    return new Permits(this.#session, name, options);
+  }
+
   /**
-   * Lets running jobs finish for up to `grace` and returns the rest, stores the adds already made,
-   * and frees everything. Calling it again with a shorter grace hurries it.
+   * Lets running jobs and `onRelease` finish for up to `grace`, returns the rest, stores the adds already
+   * made, and frees everything. Calling it again with a shorter grace hurries it.
    */
   async close(options?: CloseOptions): Promise<void> {
-    const workersClosed = this.#crew.close(readGrace(options));
+    const graceMs = readGrace(options);
+    const { gate, holdings, presence } = this.#session;
+    const startedAt = performance.now();
+    const workersClosed = this.#crew.close(graceMs);
+    const letGo = () => {
+      const leftMs = Math.max(0, startedAt + graceMs - performance.now());
+      return Promise.all([...holdings].map((close) => close(leftMs)));
+    };
     this.#closed ??= (async () => {
-      // Handlers may add jobs until they have finished.
+      // Handlers may use their keys, and they and `onRelease` may add jobs, until they have finished.
       await workersClosed;
-      await this.#session.gate.close();
+      await letGo();
+      await gate.close();
+      // A call that was under way may have joined or been elected since.
+      await letGo();
+      await presence.stop();
       await this.#backend.close();
     })();
     return this.#closed;

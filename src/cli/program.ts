@@ -43,6 +43,7 @@ export function createProgram(): Command {
   defineWork(program);
   defineQueueCommands(program);
   defineJobs(program.command('jobs').description('list, show, retry, cancel or purge jobs'));
+  defineWorkers(program);
   defineServe(program);
   defineTokens(program.command('tokens').description('create, list, rotate or revoke tokens'));
   return program;
@@ -129,6 +130,12 @@ function defineJobs(jobs: Command): void {
   }
 }
 
+function defineWorkers(program: Command): void {
+  define(program, 'workers', 'list the workers that own keys', 'waybill workers', 'waybill workers --pool models')
+    .option('--pool <name>', 'a pool other than the usual one')
+    .action(async (_, command) => (await import('./workers.js')).list(command.optsWithGlobals()));
+}
+
 function defineServe(program: Command): void {
   define(program, 'serve', 'serve gRPC and HTTP', 'waybill serve', 'waybill serve --config waybill.yaml')
     .addOption(setting('--config <file>', 'a YAML or JSON file of settings'))
@@ -150,13 +157,17 @@ function defineTokens(tokens: Command): void {
     .option('--admin', 'may do everything')
     .action(async (name, _, command) => (await load()).create(name, command.optsWithGlobals()));
   const rights = {
-    add: 'add jobs to, and see its own jobs in',
-    work: 'work',
-    inspect: 'see all of',
-    manage: 'configure, pause, retry, cancel and purge',
+    add: 'add jobs to, and see its own jobs in, these queues',
+    work: 'work these queues',
+    inspect: 'see all of these queues',
+    manage: 'configure, pause, retry, cancel and purge these queues',
+    join: 'be a worker of these pools',
+    assign: 'assign, look up and group the keys of these pools',
+    elect: 'stand in these elections',
+    permit: 'issue, read and redeem permits under these names',
+    checksum: 'set and get checksums of these families',
   };
-  for (const [action, right] of Object.entries(rights))
-    create.option(`--${action} <queues...>`, `may ${right} these queues`);
+  for (const [action, right] of Object.entries(rights)) create.option(`--${action} <names...>`, `may ${right}`);
 
   define(tokens, 'list', 'list tokens', 'waybill tokens list').action(async (_, command) =>
     (await load()).list(command.optsWithGlobals()),

@@ -50,6 +50,8 @@ export interface Dialect {
 
   /** Ends a select: no other transaction changes its rows before this one ends. */
   readonly lock: RawBuilder<unknown>;
+  /** Like `lock`, but other transactions can hold the same rows in this way. */
+  readonly lockShared: RawBuilder<unknown>;
   /** Like `lock`, but passes over rows that are locked already. */
   readonly lockFree: RawBuilder<unknown>;
 
@@ -64,6 +66,8 @@ export interface Dialect {
   findTable(name: string): RawBuilder<unknown>;
   /** What must exist before the first table, and what the dialect itself stores. */
   readonly foundation: RawBuilder<unknown>[];
+  /** Ends the definition of a table of small rows that are always found by their primary key. */
+  readonly storedByKey: RawBuilder<unknown>;
   /** Tunes a table whose rows are changed or deleted soon after they are written. */
   tuneForChurn(table: string): RawBuilder<unknown>[];
   /** Tunes columns whose values are large and seldom worth the time to compress. */

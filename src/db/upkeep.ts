@@ -9,25 +9,34 @@ export const idleMs = 1000;
 /** The same, for a task that notices wake, or whose work can wait. */
 export const longIdleMs = 5000;
 
+/** Says whether this engine is elected to do the housekeeping. */
+export type Leads = () => Promise<boolean>;
+
 /**
- * A small background duty. Every open engine runs every task, so a task must be safe beside itself.
- * It reads first, and writes only a bounded batch, and only if there is work.
+ * A small background duty. It reads first, and writes only a bounded batch, and only if there is work.
+ * Every open engine runs what can't wait, and housekeeping is left to the one that `leads`. Either
+ * way a task must be safe beside itself.
  */
 export interface UpkeepTask {
   /** A notice on this topic starts the next pass at once. */
   topic?: string;
   /** Makes one pass, and gives the milliseconds until the next. */
-  run(db: Database): Promise<number>;
+  run(db: Database, leads: Leads): Promise<number>;
 }
 
 /** Repeats `task` until the database closes. */
-export async function keepUp(task: UpkeepTask, db: Database, clock: Clock, report: Report): Promise<void> {
+export async function keepUp(
+  task: UpkeepTask,
+  { db, clock }: { db: Database; clock: Clock },
+  leads: Leads,
+  report: Report,
+): Promise<void> {
   const bell = new Bell();
   onAbort(db.closing, bell.ring);
   if (task.topic) db.notices.listen(task.topic, bell.ring);
 
   while (!db.closing.aborted) {
-    const delayMs = await task.run(db).catch((error) => {
+    const delayMs = await task.run(db, leads).catch((error) => {
       if (!db.closing.aborted) report(error);
       return idleMs;
     });

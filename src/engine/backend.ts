@@ -14,7 +14,7 @@ export async function openBackend(config: BackendConfig, hooks: Hooks): Promise<
       ? await (await import('./remote.js')).connectToServer(target, busyTimeoutMs)
       : await (await import('./engine.js')).openEngine({ ...config, target }, hooks);
 
-  const keeper = createKeeper(services.placement, hooks.clock ?? systemClock, hooks.report);
+  const keeper = createKeeper(services.heartbeats, hooks.clock ?? systemClock, hooks.report);
   return {
     services: { ...services, ...withRetries(services, busyTimeoutMs), ...bind({ keeper: Keeper }, { keeper }) },
     close,

@@ -2,6 +2,7 @@ import { connect, type Target } from '../db/connect.js';
 import { migrate } from '../db/migrate.js';
 import { keepUp } from '../db/upkeep.js';
 import { placementPart } from '../placement/part.js';
+import { upkeepLeadership } from '../placement/upkeep/leadership.js';
 import { queuePart } from '../queue/part.js';
 import { systemClock } from '../support/clock.js';
 import { tokensPart } from '../tokens/part.js';
@@ -25,7 +26,8 @@ export async function openEngine(config: BackendConfig & { target: Target }, hoo
     throw error;
   }
 
-  const upkeep = parts.flatMap((part) => part.upkeep).map((task) => keepUp(task, db, clock, report));
+  const leads = upkeepLeadership(context);
+  const upkeep = parts.flatMap((part) => part.upkeep).map((task) => keepUp(task, context, leads, report));
   return {
     services: bind(engineServices, { ...placement.services, ...queue.services, ...tokens.services }),
     async close() {

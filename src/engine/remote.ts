@@ -1,5 +1,5 @@
 import type { DescMethod } from '@bufbuild/protobuf';
-import { Placement } from '../generated/waybill/v1/placement_pb.js';
+import { Heartbeats } from '../generated/waybill/v1/heartbeats_pb.js';
 import { Tokens } from '../generated/waybill/v1/tokens_pb.js';
 import { hasCode } from '../support/errors.js';
 import type { ServerTarget } from './config.js';
@@ -30,8 +30,8 @@ export async function connectToServer(target: ServerTarget, timeoutMs: number) {
 /** The calls that must notice a server that has hung. A heartbeat then still has time to try another. */
 function timeouts(timeoutMs: number) {
   return new Map<DescMethod, (request: never) => number>([
-    [Placement.method.heartbeat, ({ leaseMs }: { leaseMs: number }) => leaseMs / 3],
-    [Placement.method.disconnect, () => 1000],
+    [Heartbeats.method.beat, ({ leaseMs }: { leaseMs: number }) => leaseMs / 3],
+    [Heartbeats.method.disconnect, () => 1000],
     [Tokens.method.identify, () => timeoutMs],
   ]);
 }

@@ -1,13 +1,25 @@
 import type { DescMethod, DescService } from '@bufbuild/protobuf';
 import { Keeper } from '../generated/waybill/local/keeper_pb.js';
 import { Credentials, Gauges } from '../generated/waybill/local/oversight_pb.js';
-import { Placement } from '../generated/waybill/v1/placement_pb.js';
+import { Checksums, Elections, Permits } from '../generated/waybill/v1/coordination_pb.js';
+import { Heartbeats } from '../generated/waybill/v1/heartbeats_pb.js';
+import { Members, Pools } from '../generated/waybill/v1/pools_pb.js';
 import { Queues, Work } from '../generated/waybill/v1/queue_pb.js';
 import { Tokens } from '../generated/waybill/v1/tokens_pb.js';
 import type { Call, Client, Implementation } from '../support/service.js';
 
 /** What a server offers to tokens. */
-export const servedServices = { placement: Placement, queues: Queues, work: Work, tokens: Tokens };
+export const servedServices = {
+  heartbeats: Heartbeats,
+  pools: Pools,
+  members: Members,
+  elections: Elections,
+  permits: Permits,
+  checksums: Checksums,
+  queues: Queues,
+  work: Work,
+  tokens: Tokens,
+};
 export const servedMethods = Object.values(servedServices).flatMap(({ methods }) => methods);
 
 /** What an engine implements: those, and what only a server in its own process may ask. */

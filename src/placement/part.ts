@@ -1,30 +1,24 @@
-import type { Context, Part } from '../db/part.js';
-import type { Placement } from '../generated/waybill/v1/placement_pb.js';
-import { WaybillError } from '../support/errors.js';
-import { limits } from '../support/limits.js';
-import type { Implementation } from '../support/service.js';
-import { evictExpiredClients } from './evict-expired-clients.js';
-import { beat, disconnect } from './heartbeats.js';
+import type { Context } from '../db/part.js';
+import { checksumsService, electionsService, heartbeatsService, permitsService } from './coordination-services.js';
+import { membersService } from './members-service.js';
+import { poolsService } from './pools-service.js';
 import { migrations } from './tables.js';
+import { clearGoneMembers } from './upkeep/clear-gone-members.js';
+import { evictExpiredClients } from './upkeep/evict-expired-clients.js';
+import { expireIdleKeys } from './upkeep/expire-idle-keys.js';
+import { sweeps } from './upkeep/sweeps.js';
 
-export function placementPart({ db }: Context): Part<{ placement: Implementation<typeof Placement> }> {
+export function placementPart(context: Context) {
   return {
     migrations,
-    upkeep: [evictExpiredClients()],
+    upkeep: [evictExpiredClients(), clearGoneMembers, expireIdleKeys, ...sweeps],
     services: {
-      placement: {
-        async heartbeat({ clientId, leaseMs }, { caller }) {
-          if (leaseMs < limits.minLeaseMs || leaseMs > limits.maxLeaseMs) {
-            throw new WaybillError('INVALID_ARGUMENT', 'A lease lasts from 200 ms to a day.');
-          }
-          return { clientId: await db.writeUrgent((tx) => beat(tx, caller, clientId, leaseMs)) };
-        },
-
-        async disconnect({ clientId }, { caller }) {
-          await db.writeUrgent((tx) => disconnect(tx, caller, clientId));
-          return {};
-        },
-      },
+      heartbeats: heartbeatsService(context),
+      pools: poolsService(context),
+      members: membersService(context),
+      elections: electionsService(context),
+      permits: permitsService(context),
+      checksums: checksumsService(context),
     },
   };
 }

@@ -1,4 +1,4 @@
-import { WaybillError } from '../support/errors.js';
+import { demand } from '../support/errors.js';
 import { isId } from '../support/ids.js';
 import { parseUntrusted } from '../support/json-text.js';
 import { limits, maxInt32 } from '../support/limits.js';
@@ -11,10 +11,6 @@ import type * as messages from './messages.js';
 import { jobStates } from './states.js';
 
 // What the client classes guarantee, checked again for requests that come over a network.
-
-function demand(holds: boolean, remedy: string): void {
-  if (!holds) throw new WaybillError('INVALID_ARGUMENT', `${remedy}.`);
-}
 
 function checkId({ id }: { id: string }): void {
   if (!isId(id)) demand(false, `A job's id is a lower-case UUID, not ${quote(id)}`);

@@ -1,7 +1,7 @@
 import type { Context } from '../db/part.js';
 import type { Transaction } from '../db/transaction.js';
 import type { Work } from '../generated/waybill/v1/queue_pb.js';
-import { requireHeartbeat } from '../placement/heartbeats.js';
+import { requireHeartbeat } from '../placement/rules/heartbeats.js';
 import { Bell } from '../support/bell.js';
 import type { Call, Caller, Implementation } from '../support/service.js';
 import { onAbort, pause, waitUpTo } from '../support/signals.js';

@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Backend } from '../engine/services.js';
 import { hasCode, messageOf, WaybillError } from '../support/errors.js';
-import { hashSecret } from '../tokens/secrets.js';
+import { hashSecret } from '../support/secrets.js';
 
 const name = 'admin';
 

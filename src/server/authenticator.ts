@@ -1,8 +1,9 @@
 import type { Credentials } from '../generated/waybill/local/oversight_pb.js';
 import { WaybillError } from '../support/errors.js';
+import { hashSecret } from '../support/secrets.js';
 import type { Client } from '../support/service.js';
 import type { Token } from '../tokens/messages.js';
-import { hashSecret, trustMs } from '../tokens/secrets.js';
+import { trustMs } from '../tokens/trust.js';
 
 export interface Bearer {
   hash: string;

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type DescField, type DescMessage, type DescMethod, getOption, ScalarType } from '@bufbuild/protobuf';
 import { max_request_mib } from '../generated/waybill/v1/permission_pb.js';
+import { placementChecks } from '../placement/checks.js';
 import { queueChecks } from '../queue/checks.js';
 import { foreverMs } from '../support/duration.js';
 import { WaybillError } from '../support/errors.js';
@@ -9,7 +10,7 @@ import { weigh } from './weigh.js';
 
 type Check = (value: never) => void;
 
-const partChecks: Record<string, Check> = { ...queueChecks };
+const partChecks: Record<string, Check> = { ...placementChecks, ...queueChecks };
 
 /** Builds the check of a request from outside: every number in range, and whatever its part demands. */
 export function checkerOf(message: DescMessage): (request: object) => void {

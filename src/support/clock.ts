@@ -2,8 +2,11 @@
 export interface Clock {
   /** Milliseconds since 1970. */
   now(): number;
-  /** Calls back once after `delayMs`, unless the returned function is called first. */
-  after(delayMs: number, callback: () => void): () => void;
+  /**
+   * Calls back once after `delayMs`, unless the returned function is called first. A timer in the
+   * `background` doesn't keep the process alive.
+   */
+  after(delayMs: number, callback: () => void, options?: { background: boolean }): () => void;
 }
 
 /** Node fires a longer timer at once. */
@@ -12,10 +15,11 @@ const maxTimerMs = 2 ** 31 - 1;
 export const systemClock: Clock = {
   now: () => Date.now(),
 
-  after(delayMs, callback) {
+  after(delayMs, callback, options) {
     let timer: NodeJS.Timeout;
     const arm = (leftMs: number) => {
       timer = leftMs > maxTimerMs ? setTimeout(arm, maxTimerMs, leftMs - maxTimerMs) : setTimeout(callback, leftMs);
+      if (options?.background) timer.unref();
     };
     arm(delayMs);
     return () => clearTimeout(timer);

@@ -12,6 +12,10 @@ export type ErrorCode =
   | 'JOB_TIMEOUT'
   | 'LEASE_LOST'
   | 'WORKER_LOST'
+  | 'NO_WORKER'
+  | 'REPLACED'
+  | 'FENCED'
+  | 'HOOK_FAILED'
   | 'TIMEOUT'
   | 'ABORTED'
   | 'CLOSED'
@@ -45,6 +49,16 @@ export function hasCode(error: unknown, ...codes: ErrorCode[]): error is Waybill
 /** True if the same call may well succeed a little later. */
 export function isPassing(error: unknown): error is WaybillError {
   return hasCode(error, 'UNAVAILABLE', 'OVERLOADED');
+}
+
+/** True if the token is at fault, so that no repeat can succeed. */
+export function isRefusal(error: unknown): error is WaybillError {
+  return hasCode(error, 'UNAUTHENTICATED', 'PERMISSION_DENIED');
+}
+
+/** Refuses a request unless `holds`. */
+export function demand(holds: boolean, remedy: string): void {
+  if (!holds) throw new WaybillError('INVALID_ARGUMENT', `${remedy}.`);
 }
 
 export function messageOf(error: unknown): string {

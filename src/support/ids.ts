@@ -1,10 +1,15 @@
-import { randomUUID } from 'node:crypto';
+import { randomInt, randomUUID } from 'node:crypto';
 
 const uuid = /^[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}$/;
 const idsPerPrefix = 0x1000;
 
 export function isId(text: string): boolean {
   return uuid.test(text);
+}
+
+/** Random, so that no id comes round again, even in a database restored from a backup. */
+export function randomNumberId(): number {
+  return randomInt(1, 2 ** 48);
 }
 
 /**

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { foreverMs, parseDuration } from './duration.js';
 import { WaybillError } from './errors.js';
-import { quote } from './names.js';
+import { aKey, isKey, isName, quote } from './names.js';
 
 /** A value that `read` turns into its inner form, or refuses by returning undefined. */
 export function readAs<T>(expected: string, read: (value: unknown) => T | undefined) {
@@ -25,6 +25,10 @@ export function oneOf<const T extends string>(choices: readonly T[]) {
 export function callback<T>() {
   return z.custom<T>((value) => typeof value === 'function', 'expected a function');
 }
+
+export const keyText = readAs(aKey, (value) => (isKey(value) ? value : undefined));
+
+export const nameText = readAs('a name', (value) => (isName(value) ? value : undefined));
 
 const aDuration = "a duration: milliseconds, or text such as '90s' or '4d'";
 
@@ -50,6 +54,8 @@ export function options<Shape extends z.ZodRawShape>(shape: Shape) {
     })
     .partial();
 }
+
+export const signalOption = options({ signal });
 
 /** Checks a caller's input once, at the edge. `where` names the call, as in `add()`. */
 export function check<Schema extends z.ZodType>(schema: Schema, input: unknown, where: string): z.output<Schema> {

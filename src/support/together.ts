@@ -1,4 +1,4 @@
-import { hasCode, isPassing } from './errors.js';
+import { hasCode, isPassing, isRefusal } from './errors.js';
 
 /**
  * Runs several calls as one. If that fails, runs each half in turn, so that a bad call fails alone.
@@ -22,5 +22,5 @@ export async function runTogether<Call extends { reject(error: unknown): void }>
 }
 
 function affectsAll(error: unknown): boolean {
-  return isPassing(error) || hasCode(error, 'DATABASE_LOCKED', 'CLOSED', 'UNAUTHENTICATED', 'PERMISSION_DENIED');
+  return isPassing(error) || isRefusal(error) || hasCode(error, 'DATABASE_LOCKED', 'CLOSED');
 }

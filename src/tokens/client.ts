@@ -4,7 +4,7 @@ import type { Gate } from '../support/gate.js';
 import { checkName } from '../support/names.js';
 import { check, options } from '../support/options.js';
 import type { Client } from '../support/service.js';
-import { type AllowMessage, actions, type TokenAction } from './messages.js';
+import { actions, completeAllow, type TokenAction } from './messages.js';
 
 /** For each action, the key expressions of the names that it is allowed on, such as `'scans/*'`. */
 export type Allow = Partial<Record<TokenAction, string[]>>;
@@ -47,8 +47,7 @@ export class Tokens {
   create(token: NewToken): Promise<IssuedToken> {
     return this.#gate.pass(() => {
       const { name, allow, admin = false } = check(newToken, token, 'tokens.create()');
-      const full = Object.fromEntries(actions.map((action) => [action, allow?.[action] ?? []])) as AllowMessage;
-      return this.#service.create({ name: checkName('token', name), admin, allow: full });
+      return this.#service.create({ name: checkName('token', name), admin, allow: completeAllow(allow) });
     });
   }
 

@@ -1,11 +1,12 @@
 import type { Context, Part } from '../db/part.js';
 import type { Credentials } from '../generated/waybill/local/oversight_pb.js';
 import type { Tokens } from '../generated/waybill/v1/tokens_pb.js';
+import { hashSecret, mintSecret } from '../support/secrets.js';
 import type { Implementation } from '../support/service.js';
 import { pause } from '../support/signals.js';
 import { createToken, findTokens, listTokens, revokeToken, rotateToken } from './rules.js';
-import { hashSecret, mintSecret, trustMs } from './secrets.js';
 import { migrations } from './tables.js';
+import { trustMs } from './trust.js';
 
 /** After this no server, on any machine, still accepts the secret that has just been removed. */
 const outwaitTrust = () => pause(trustMs + 20);
@@ -19,13 +20,13 @@ export function tokensPart({
     services: {
       tokens: {
         async create(request) {
-          const token = mintSecret();
+          const token = mintSecret('wb');
           await db.write((tx) => createToken(tx, request, hashSecret(token)));
           return { name: request.name, token };
         },
 
         async rotate({ name }) {
-          const token = mintSecret();
+          const token = mintSecret('wb');
           await db.write((tx) => rotateToken(tx, name, hashSecret(token)));
           await outwaitTrust();
           return { name, token };

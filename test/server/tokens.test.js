@@ -8,6 +8,7 @@ import { collect, countsOf, failure } from '../support/helpers.js';
 import { onEachDatabase, ServedPlace } from '../support/targets.js';
 
 const denied = failure('PERMISSION_DENIED');
+const nameFields = ['queue', 'pool', 'name', 'family'];
 const pathOf = (method) => `/${method.parent.typeName}/${method.name}`;
 
 onEachDatabase((newPlace) => {
@@ -104,8 +105,7 @@ test("one token can't use another's heartbeat, or pass off a job id as its own",
   const place = await ServedPlace.start();
   const token = await place.tokenFor('other', { add: ['jobs'], work: ['jobs'] });
   const id = await place.node.queue('jobs').add(1);
-  const { clientId } = (await place.http('POST', '/waybill.v1.Placement/Heartbeat', { json: { leaseMs: 60_000 } }))
-    .body;
+  const { clientId } = (await place.http('POST', '/waybill.v1.Heartbeats/Beat', { json: { leaseMs: 60_000 } })).body;
 
   const claim = await place.http('POST', '/waybill.v1.Work/Exchange', {
     token,
@@ -128,7 +128,8 @@ test('every method in the descriptors is refused without a token, or without a p
 
   for (const method of methods) {
     const path = pathOf(method);
-    const asAdmin = () => authorizerOf(method)({ name: 'admin', admin: true }, { queue: 'jobs' });
+    const named = Object.fromEntries(nameFields.filter((name) => method.input.field[name]).map((name) => [name, 'a']));
+    const asAdmin = () => authorizerOf(method)({ name: 'admin', admin: true }, named);
     if (!servedMethods.includes(method)) {
       expect(asAdmin, path).toThrow(failure('PERMISSION_DENIED', /declares no permission/));
       expect((await place.http('POST', path)).status, path).toBe(404);
@@ -137,8 +138,9 @@ test('every method in the descriptors is refused without a token, or without a p
     expect(asAdmin(), path).toEqual({ name: 'admin' });
     expect((await rawClient(place.url).call(path, Buffer.alloc(0))).code, path).toBe(16);
     expect((await place.http('POST', path, { token: 'wrong' })).status, path).toBe(401);
-    const json = method.input.field.queue ? { queue: 'jobs' } : {};
-    expect((await place.http('POST', path, { token, json })).status, path).toBe(method.name === 'Identify' ? 200 : 403);
+    expect((await place.http('POST', path, { token, json: named })).status, path).toBe(
+      method.name === 'Identify' ? 200 : 403,
+    );
   }
 });
 

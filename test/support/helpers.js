@@ -33,3 +33,10 @@ export function untilState(queue, id, state) {
 export function failure(code, message = /./) {
   return expect.objectContaining({ name: 'WaybillError', code, message: expect.stringMatching(message) });
 }
+
+/** How often each value occurs. */
+export function tally(values) {
+  const counts = {};
+  for (const value of values) counts[value] = (counts[value] ?? 0) + 1;
+  return counts;
+}

@@ -53,6 +53,7 @@ export function postgresDialect(schema: string): Dialect {
     },
 
     lock: sql`for update`,
+    lockShared: sql`for share`,
     lockFree: sql`for update skip locked`,
     lockMigrations: sql`select pg_advisory_xact_lock(hashtext(${`waybill migrations ${schema}`}))`,
     changeMark: sql`select pg_current_xact_id()::text::bigint as mark`,
@@ -68,6 +69,8 @@ export function postgresDialect(schema: string): Dialect {
         end if;
       end $$`,
     ],
+
+    storedByKey: sql``,
 
     // By default vacuum waits for a fifth of the table to be dead, while claims step over those rows.
     tuneForChurn: (name) => [

@@ -43,6 +43,7 @@ export function sqliteDialect(): Dialect {
 
     // There is one writer at a time, so it needs no locks, and commits are in order.
     lock: sql``,
+    lockShared: sql``,
     lockFree: sql``,
     lockMigrations: sql`select 1`,
     changeMark: sql`update change_marks set last = last + 1 returning last as mark`,
@@ -50,6 +51,7 @@ export function sqliteDialect(): Dialect {
 
     findTable: (name) => sql`select 1 from sqlite_schema where type = 'table' and name = ${name}`,
     foundation: [sql`create table change_marks as select 0 as last`],
+    storedByKey: sql`without rowid`,
     tuneForChurn: () => [],
     tuneForLargeValues: () => [],
   };

@@ -1,44 +1,35 @@
-import type { PresenceSettings } from '../../placement/presence.js';
 import { closedError } from '../../support/errors.js';
 import type { Duty } from './job.js';
 import type { Session } from './session.js';
 import { Shift } from './shift.js';
 import { QueueWorker, type Worker } from './worker.js';
 
-/** The workers of one open Waybill. They share a heartbeat, which lasts while there are any. */
+/** The workers of one open Waybill. */
 export class Crew {
   readonly #session: Session;
-  readonly #settings: PresenceSettings;
-  readonly #leaving = new Set<Promise<void>>();
+  /** Each until its last call has ended. */
+  readonly #hired = new Set<QueueWorker>();
   #shift: Shift | undefined;
   #closed = false;
 
-  constructor(session: Session, settings: PresenceSettings) {
+  constructor(session: Session) {
     this.#session = session;
-    this.#settings = settings;
   }
 
   hire(duty: Duty): Worker {
     if (this.#closed) throw closedError();
-    this.#shift ??= new Shift(this.#session, this.#settings);
-    const shift = this.#shift;
-    const worker = new QueueWorker(this.#session, shift.claims, duty, () => {
-      shift.workers.delete(worker);
-      if (shift.workers.size === 0) this.#endShift(shift);
+    this.#shift ??= new Shift(this.#session);
+    const worker = new QueueWorker(this.#session, this.#shift.claims, duty, async () => {
+      await takeOff();
+      this.#hired.delete(worker);
     });
-    shift.add(worker);
+    const takeOff = this.#shift.add(worker);
+    this.#hired.add(worker);
     return worker;
   }
 
   async close(graceMs: number): Promise<void> {
     this.#closed = true;
-    await Promise.all([...(this.#shift?.workers ?? [])].map((worker) => worker.close({ grace: graceMs })));
-    await Promise.all(this.#leaving);
-  }
-
-  #endShift(shift: Shift): void {
-    this.#shift = undefined;
-    const left = shift.end().finally(() => this.#leaving.delete(left));
-    this.#leaving.add(left);
+    await Promise.all([...this.#hired].map((worker) => worker.close({ grace: graceMs })));
   }
 }

@@ -1,19 +1,13 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { Batcher } from '../../support/batcher.js';
 import { WaybillError } from '../../support/errors.js';
-import { batchLength, limits } from '../../support/limits.js';
+import { limits } from '../../support/limits.js';
 import { quote } from '../../support/names.js';
 import { checkSize, encodePayload, weightOf } from '../../support/payload.js';
-import { runTogether } from '../../support/together.js';
 import type { NewJob } from '../messages.js';
 import { readAddOptions } from './options.js';
 import { parsePayload } from './schema.js';
 import type { Session } from './session.js';
-
-interface PendingAdd {
-  job: NewJob;
-  resolve(id: string): void;
-  reject(error: unknown): void;
-}
 
 const nameFirstHint = 'A job has no name here: call add(data, options), and use one queue for each kind of job.';
 
@@ -23,7 +17,7 @@ export class Producer {
   readonly #queue: string;
   readonly #schema: StandardSchemaV1 | undefined;
   readonly #sending = new Set<Promise<unknown>>();
-  #pending: PendingAdd[] = [];
+  readonly #singles = new Batcher<NewJob, string>((jobs) => this.#store(jobs), weightOf);
 
   constructor(session: Session, queue: string, schema: StandardSchemaV1 | undefined) {
     this.#session = session;
@@ -35,8 +29,8 @@ export class Producer {
     if (extra !== undefined) throw new WaybillError('INVALID_ARGUMENT', `add() takes two arguments. ${nameFirstHint}`);
     const job = this.#toJob(data, 'The payload');
     if (options !== undefined) Object.assign(job, readOptionsOf(data, options));
-    if (!this.#schema) return this.#enqueue(job);
-    return parsePayload(this.#schema, job, 'The payload').then(() => this.#enqueue(job));
+    if (!this.#schema) return this.#singles.submit(job);
+    return parsePayload(this.#schema, job, 'The payload').then(() => this.#singles.submit(job));
   }
 
   async addMany(items: unknown, extra: unknown): Promise<string[]> {
@@ -53,21 +47,21 @@ export class Producer {
       for (const [index, job] of jobs.entries()) await parsePayload(this.#schema, job, `The payload of item ${index}`);
     }
 
-    this.#flush();
-    if (jobs.length > 0) await this.#store(jobs);
-    return jobs.map(({ id }) => id);
+    this.#singles.flush();
+    return jobs.length > 0 ? this.#store(jobs) : [];
   }
 
   /** Resolves once the adds made so far have been answered, well or badly. */
   async settled(): Promise<void> {
-    this.#flush();
+    this.#singles.flush();
     await Promise.allSettled(this.#sending);
   }
 
-  #store(jobs: NewJob[]): Promise<unknown> {
+  async #store(jobs: NewJob[]): Promise<string[]> {
     const sending = this.#session.queues.add({ queue: this.#queue, jobs }).finally(() => this.#sending.delete(sending));
     this.#sending.add(sending);
-    return sending;
+    await sending;
+    return jobs.map(({ id }) => id);
   }
 
   #readItem(item: unknown, index: number): NewJob {
@@ -88,24 +82,6 @@ export class Producer {
     const id = this.#session.mintId();
     return json === undefined ? { id, bytes } : { id, json };
   }
-
-  #enqueue(job: NewJob): Promise<string> {
-    return new Promise((resolve, reject) => {
-      if (this.#pending.push({ job, resolve, reject }) === 1) process.nextTick(this.#flush);
-    });
-  }
-
-  readonly #flush = (): void => {
-    while (this.#pending.length > 0) {
-      const length = batchLength(this.#pending, ({ job }) => weightOf(job));
-      void runTogether(this.#pending.splice(0, length), this.#send);
-    }
-  };
-
-  readonly #send = async (adds: PendingAdd[]): Promise<void> => {
-    await this.#store(adds.map(({ job }) => job));
-    for (const { job, resolve } of adds) resolve(job.id);
-  };
 }
 
 function readOptionsOf(data: unknown, options: unknown) {

@@ -1,9 +1,10 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { abortError, isPassing, WaybillError } from '../../support/errors.js';
+import { abortError, WaybillError } from '../../support/errors.js';
 import { isId } from '../../support/ids.js';
+import { outlastOutages } from '../../support/insist.js';
 import { checkName, quote } from '../../support/names.js';
 import { check, oneOf, options } from '../../support/options.js';
-import { untilAborted, withTimeout } from '../../support/signals.js';
+import { withTimeout } from '../../support/signals.js';
 import { unknownJobError } from '../errors.js';
 import { type Action, actionStates, type JobState, jobStates } from '../states.js';
 import type { Crew } from './crew.js';
@@ -196,16 +197,8 @@ export class Queue<Input = unknown, Output = unknown, Data = Input> {
   /** A wait outlasts any outage. It doesn't hold up `close`, which rejects it. */
   #wait<T>(where: string, given: unknown, call: (signal: AbortSignal | undefined) => Promise<T>): Promise<T> {
     const { timeout, signal } = given === undefined ? {} : check(waitOptions, given, where);
-    const persist = async (until: AbortSignal | undefined) => {
-      for (;;) {
-        this.#session.gate.check();
-        try {
-          return await untilAborted(call(until), until);
-        } catch (error) {
-          if (!isPassing(error)) throw error;
-        }
-      }
-    };
+    this.#session.gate.check();
+    const persist = (until: AbortSignal | undefined) => outlastOutages(() => call(until), until);
     if (timeout === undefined) return persist(signal);
     const reason = () =>
       new WaybillError('TIMEOUT', `${where} gave up after ${timeout} ms. The jobs go on: check that a worker runs.`);

@@ -1,5 +1,5 @@
-import type { Keeper } from '../../generated/waybill/local/keeper_pb.js';
 import type { Queues, Work } from '../../generated/waybill/v1/queue_pb.js';
+import type { Presence } from '../../placement/client/presence.js';
 import type { Clock } from '../../support/clock.js';
 import type { Report } from '../../support/errors.js';
 import type { Gate } from '../../support/gate.js';
@@ -9,7 +9,7 @@ import type { Client } from '../../support/service.js';
 export interface Session {
   queues: Client<typeof Queues>;
   work: Client<typeof Work>;
-  keeper: Client<typeof Keeper>;
+  presence: Presence;
   clock: Clock;
   report: Report;
   /** The application's calls pass through it, so that `close` can wait for them. */

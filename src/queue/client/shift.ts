@@ -1,4 +1,4 @@
-import { Presence, type PresenceSettings } from '../../placement/presence.js';
+import type { Presence } from '../../placement/client/presence.js';
 import { Bell } from '../../support/bell.js';
 import { hasCode } from '../../support/errors.js';
 import { finishesWithin, pause } from '../../support/signals.js';
@@ -10,12 +10,12 @@ import type { QueueWorker } from './worker.js';
 
 /** Prompts can come with every commit of another process. */
 const reviewGapMs = 50;
-/** How long each last call gets. Without them, the heartbeat's expiry does the same a little later. */
+/** How long a last review gets. Without it, the end of the heartbeat does the same a little later. */
 const farewellMs = 500;
 
 /**
- * Workers under one heartbeat. After every beat, every error and every prompt it reviews what they
- * hold against the database, which frees jobs that never arrived and drops those that were taken.
+ * Workers under the client's heartbeat. After every beat, every error and every prompt it reviews what
+ * they hold against the database, which frees jobs that never arrived and drops those that were taken.
  */
 export class Shift {
   readonly workers = new Set<QueueWorker>();
@@ -24,42 +24,45 @@ export class Shift {
   readonly #presence: Presence;
   readonly #solo: Solo;
   readonly #reviewDue = new Bell();
-  readonly #ending = new AbortController();
-  readonly #reviewing: Promise<void>;
   #watch: AbortController | undefined;
 
-  constructor(session: Session, settings: PresenceSettings) {
+  constructor(session: Session) {
     this.#session = session;
+    this.#presence = session.presence;
     this.claims = new Claims(this.#reviewDue.ring);
-    this.#solo = new Solo(this.workers, settings.leaseMs);
-    this.#presence = new Presence(session.keeper, settings, session.report, (clientId) => this.#onPulse(clientId));
-    this.#reviewing = this.#reviewUntilEnd();
+    this.#solo = new Solo(this.workers, this.#presence.settings.leaseMs);
+    this.#presence.listeners.add(this.#onPulse);
+    this.#onPulse();
+    void this.#reviewWhenDue();
   }
 
-  add(worker: QueueWorker): void {
+  /** Gives the way to take the worker off again, once it has closed. */
+  add(worker: QueueWorker): () => Promise<void> {
+    const letGo = this.#presence.hold();
     this.workers.add(worker);
     if (this.#solo.active) worker.halt();
     else worker.resume();
+
+    return async () => {
+      this.workers.delete(worker);
+      // No stray job is then left to count as lost, and no sticky key to wait for a worker that has gone.
+      if (this.workers.size === 0) await finishesWithin(farewellMs, this.#review());
+      else this.#reviewDue.ring();
+      await letGo();
+    };
   }
 
-  async end(): Promise<void> {
-    this.#ending.abort();
-    this.#watch?.abort();
-    this.#reviewDue.ring();
-    await finishesWithin(farewellMs, this.#reviewing);
-    await finishesWithin(farewellMs, this.#presence.close());
-  }
-
-  #onPulse(clientId: number): void {
-    if (this.#ending.signal.aborted) return;
+  readonly #onPulse = (): void => {
+    const { clientId } = this.#presence;
     if (clientId !== this.claims.clientId) {
       this.claims.clientId = clientId;
       this.#watch?.abort();
       for (const worker of this.workers) worker.drop(() => true);
     }
+    if (clientId === undefined) return;
     if (!this.#watch || this.#watch.signal.aborted) void this.#followPrompts(clientId);
     this.#reviewDue.ring();
-  }
+  };
 
   async #followPrompts(clientId: number): Promise<void> {
     const watch = new AbortController();
@@ -75,14 +78,10 @@ export class Shift {
     watch.abort();
   }
 
-  /** The last review comes after the end has begun, so that no stray job is left to count as lost. */
-  async #reviewUntilEnd(): Promise<void> {
-    for (let last = false; !last; ) {
+  async #reviewWhenDue(): Promise<void> {
+    for (;;) {
       await this.#reviewDue.wait();
-      last = this.#ending.signal.aborted;
-      await this.#review().catch((error) => {
-        if (!hasCode(error, 'LEASE_LOST')) this.#session.report(error);
-      });
+      await this.#review();
     }
   }
 
@@ -90,17 +89,21 @@ export class Shift {
     const { clientId } = this.claims;
     if (clientId === undefined) return;
     const workers = [...this.workers];
-    const { lost, suspectQueues } = await this.#session.work.review({
-      clientId,
-      ...this.claims.snapshot(),
-      held: workers.flatMap((worker) => worker.holds()).map(({ id, token }) => ({ id, token })),
-      queues: [...new Set(workers.map(({ queue }) => queue))],
-    });
+    try {
+      const { lost, suspectQueues } = await this.#session.work.review({
+        clientId,
+        ...this.claims.snapshot(),
+        held: workers.flatMap((worker) => worker.holds()).map(({ id, token }) => ({ id, token })),
+        queues: [...new Set(workers.filter(({ closing }) => !closing).map(({ queue }) => queue))],
+      });
 
-    if (lost.length > 0) {
-      const keys = new Set(lost.map(holdKey));
-      for (const worker of workers) worker.drop((job) => keys.has(holdKey(job)));
+      if (lost.length > 0) {
+        const keys = new Set(lost.map(holdKey));
+        for (const worker of workers) worker.drop((job) => keys.has(holdKey(job)));
+      }
+      void this.#solo.runSuspectsOf(suspectQueues);
+    } catch (error) {
+      if (!hasCode(error, 'LEASE_LOST')) this.#session.report(error);
     }
-    void this.#solo.runSuspectsOf(suspectQueues);
   }
 }

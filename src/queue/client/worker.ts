@@ -28,7 +28,7 @@ export class QueueWorker implements Worker {
   readonly #concurrency: number;
   readonly #slots: Slots;
   readonly #courier: Courier;
-  readonly #onClosed: () => void;
+  readonly #onClosed: () => Promise<void>;
   readonly #idleWaiters: (() => void)[] = [];
   readonly #graceOver = new AbortController();
   readonly #finished = new AbortController();
@@ -36,7 +36,7 @@ export class QueueWorker implements Worker {
   #soloing = false;
   #closed: Promise<void> | undefined;
 
-  constructor(session: Session, claims: Claims, duty: Duty, onClosed: () => void) {
+  constructor(session: Session, claims: Claims, duty: Duty, onClosed: () => Promise<void>) {
     this.queue = duty.queue;
     this.#session = session;
     this.#concurrency = duty.concurrency;
@@ -51,6 +51,10 @@ export class QueueWorker implements Worker {
       receive: (jobs, dry) => this.#receive(jobs, dry),
       changed: () => this.#checkIdle(),
     });
+  }
+
+  get closing(): boolean {
+    return this.#closed !== undefined;
   }
 
   holds(): Hold[] {
@@ -131,7 +135,7 @@ export class QueueWorker implements Worker {
     if (unanswered > 0) this.#session.report(unansweredError(this.queue, unanswered));
     this.#finished.abort();
     this.#checkIdle();
-    this.#onClosed();
+    await this.#onClosed();
   }
 }
 

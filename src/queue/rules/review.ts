@@ -1,7 +1,7 @@
 import type { Database } from '../../db/database.js';
 import { type Params, rowRef } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
-import { requireHeartbeat } from '../../placement/heartbeats.js';
+import { requireHeartbeat } from '../../placement/rules/heartbeats.js';
 import { type Caller, canSee } from '../../support/service.js';
 import { holdKey } from '../hold.js';
 import type { Hold, ReviewRequest, ReviewResponse } from '../messages.js';

@@ -1,12 +1,12 @@
 import { sql } from 'kysely';
 import { type Params, rowRef } from '../../db/statement.js';
+import { whenDue } from '../../db/when-due.js';
 import { batchLimits } from '../../support/limits.js';
 import { loseJobs, lostColumns } from '../rules/lose.js';
 import { redeliver } from '../rules/moves.js';
 import { transition } from '../rules/transition.js';
 import { isOnDeadline, statement } from '../tables.js';
 import { topics } from '../topics.js';
-import { whenDue } from './when-due.js';
 
 const selectNext = statement((db) =>
   db.selectFrom('jobs').select('deadline as at').where(isOnDeadline).orderBy('deadline').limit(sql.lit(1)),

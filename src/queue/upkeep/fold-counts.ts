@@ -35,9 +35,9 @@ const addToCounts = bulk(countColumns, (db, input) =>
 
 /** Sums the deltas that writers have appended into one row for each queue and state. */
 export const foldCounts: UpkeepTask = {
-  async run(db) {
+  async run(db, leads) {
     if (!(await db.read((tx) => tx.first(findDelta, {})))) return longIdleMs;
-    return (await db.write(fold)) ? 0 : idleMs;
+    return (await leads()) && (await db.write(fold)) ? 0 : idleMs;
   },
 };
 

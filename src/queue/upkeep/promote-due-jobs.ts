@@ -1,11 +1,11 @@
 import { sql } from 'kysely';
 import { type Params, rowRef } from '../../db/statement.js';
+import { whenDue } from '../../db/when-due.js';
 import { batchLimits } from '../../support/limits.js';
 import { promote } from '../rules/moves.js';
 import { transition } from '../rules/transition.js';
 import { inState, statement } from '../tables.js';
 import { topics } from '../topics.js';
-import { whenDue } from './when-due.js';
 
 const selectNext = statement((db) =>
   db.selectFrom('jobs').select('runAt as at').where(inState('delayed')).orderBy('runAt').limit(sql.lit(1)),

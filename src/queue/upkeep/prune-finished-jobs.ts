@@ -48,11 +48,11 @@ const lockExpired = forEachState((state) =>
 
 /** Deletes ended jobs that are older than their queue's `keep`. */
 export const pruneFinishedJobs: UpkeepTask = {
-  async run(db) {
+  async run(db, leads) {
     const groups = await db.read(findCutoffs);
     let more = false;
     for (const { queue, state, cutoff, oldest } of groups) {
-      if (oldest === null || oldest > cutoff) continue;
+      if (oldest === null || oldest > cutoff || !(await leads())) continue;
       await db.write(async (tx) => {
         const expired = await tx.all(lockExpired[state], { queue, cutoff });
         if (deleteJobs(tx, expired) < expired.length || expired.length === batchLimits.items) more = true;

@@ -2,7 +2,7 @@ import { type Kysely, sql } from 'kysely';
 import { rowRef } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { longIdleMs, type UpkeepTask } from '../../db/upkeep.js';
-import { clientGoneTopic } from '../../placement/heartbeats.js';
+import { topics } from '../../placement/topics.js';
 import { batchLimits } from '../../support/limits.js';
 import { onDeadline } from '../hold.js';
 import { loseJobs, lostColumns } from '../rules/lose.js';
@@ -26,7 +26,7 @@ const lockLost = statement((db, _, dialect) =>
 
 /** Returns the jobs of clients that have gone. */
 export const rescueLostJobs: UpkeepTask = {
-  topic: clientGoneTopic,
+  topic: topics.clientGone,
 
   async run(db) {
     const found = (await db.read((tx) => tx.first(findLost, {}))) && (await db.write(rescueBatch));

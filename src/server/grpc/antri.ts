@@ -7,6 +7,7 @@ import { WaybillError } from '../../support/errors.js';
 import { isId } from '../../support/ids.js';
 import { limits } from '../../support/limits.js';
 import type { Input, Output } from '../../support/service.js';
+import { completeAllow } from '../../tokens/messages.js';
 import { settleJobs, takeJobs } from '../deadline-work.js';
 import type { FrontDesk } from '../front-desk.js';
 import type { Listener } from '../listener.js';
@@ -21,7 +22,7 @@ type AntriSettings = NonNullable<Settings['antri']>;
 
 /** Serves one queue to antri's clients. They send no token, and can do nothing but add to it and work it. */
 export function listenAntri(desk: FrontDesk, antri: AntriSettings, settings: Settings): Promise<Listener> {
-  const allow = { add: [antri.queue], work: [antri.queue], inspect: [], manage: [], read: [], write: [] };
+  const allow = completeAllow({ add: [antri.queue], work: [antri.queue] });
   // No token can have this name, so none can pass for the owner of these jobs.
   const bearer = { hash: '', token: { name: '#antri', admin: false, allow, issuedAt: 0 } };
   const server = createGrpcServer();

@@ -1,9 +1,9 @@
 import { sql } from 'kysely';
-import type { Params } from '../db/statement.js';
-import type { Transaction } from '../db/transaction.js';
-import { idleMs, type UpkeepTask } from '../db/upkeep.js';
-import { clientGoneTopic } from './heartbeats.js';
-import { statement } from './tables.js';
+import type { Params } from '../../db/statement.js';
+import type { Transaction } from '../../db/transaction.js';
+import { idleMs, type UpkeepTask } from '../../db/upkeep.js';
+import { statement } from '../tables.js';
+import { topics } from '../topics.js';
 
 type Now = Params<{ now: number }>;
 
@@ -50,7 +50,7 @@ export function evictExpiredClients(): UpkeepTask {
     }
     if (evicted.length > 0) {
       tx.run(deleteClients, { ids: evicted });
-      tx.notify(clientGoneTopic);
+      tx.notify(topics.clientGone);
     }
     return continued;
   }

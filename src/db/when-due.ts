@@ -1,11 +1,11 @@
-import type { Statement } from '../../db/statement.js';
-import type { Transaction } from '../../db/transaction.js';
-import { longIdleMs, type UpkeepTask } from '../../db/upkeep.js';
+import type { Statement } from './statement.js';
+import type { Transaction } from './transaction.js';
+import { longIdleMs, type UpkeepTask } from './upkeep.js';
 
-/** How long to leave due jobs to another process that has locked them. */
+/** How long to leave due rows to another process that has locked them. */
 const contendedMs = 20;
 
-/** A task that sleeps until the time that `selectNext` gives. `handleDue` gives how many jobs it moved. */
+/** A task that sleeps until the time that `selectNext` gives. `handleDue` gives how many rows it dealt with. */
 export function whenDue(
   topic: string,
   selectNext: Statement<unknown, { at: number | null }>,

@@ -1,0 +1,33 @@
+import type { Params } from '../../db/statement.js';
+import type { Transaction } from '../../db/transaction.js';
+import { WaybillError } from '../../support/errors.js';
+import { quote } from '../../support/names.js';
+import { type FenceMessage, type KeyRequest, usual } from '../messages.js';
+import { statement } from '../tables.js';
+import { ownersOf } from './assign.js';
+import { leadOf } from './elections.js';
+
+const holdKey = statement((db, $: Params<KeyRequest>, { lockShared }) =>
+  db
+    .selectFrom('assignments')
+    .select('token')
+    .where('pool', '=', $.pool)
+    .where('key', '=', $.key)
+    .modifyEnd(lockShared),
+);
+
+const holdElection = statement((db, $: Params<{ name: string }>, { lockShared }) =>
+  db.selectFrom('elections').select('token').where('name', '=', $.name).modifyEnd(lockShared),
+);
+
+/** Refuses a stale fence. A current one then has no successor until this transaction has ended. */
+export async function requireFence(tx: Transaction, fence: FenceMessage): Promise<void> {
+  const { token, pool = usual, key = '', election } = fence;
+  if (election === undefined) tx.run(holdKey, { pool, key });
+  else tx.run(holdElection, { name: election });
+
+  const holder = election === undefined ? (await ownersOf(tx, pool, [key])).get(key) : await leadOf(tx, election);
+  if (holder?.token === token) return;
+  const what = election === undefined ? `the key ${quote(key)}` : `the lead of ${quote(election)}`;
+  throw new WaybillError('FENCED', `Nothing was written: the token ${token} for ${what} is stale. Stop working on it.`);
+}

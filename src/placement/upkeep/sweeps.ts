@@ -1,0 +1,18 @@
+import { sql } from 'kysely';
+import { sweep } from '../../db/sweep.js';
+import { leadEnd } from '../rules/elections.js';
+import { tokenMemoryMs } from '../rules/fencing.js';
+import { isFreed, type PlacementTables } from '../tables.js';
+
+const memory = sql.lit(tokenMemoryMs);
+
+export const sweeps = [
+  sweep('permits', ['hash'], ({ now }) => sql`expires_at <= ${now}`),
+  sweep('checksums', ['family', 'key'], ({ now }) => sql`expires_at <= ${now}`),
+  sweep('assignments', ['pool', 'key'], ({ now }) => sql`${isFreed} and freed_at < cast(${now} as bigint) - ${memory}`),
+  sweep<PlacementTables>(
+    'elections',
+    ['name'],
+    ({ now }, db) => sql`until < cast(${now} as bigint) - ${memory} and ${leadEnd(db)} < ${now}`,
+  ),
+];
