@@ -2,7 +2,8 @@
 
 const spec = JSON.parse(process.argv[2]);
 const { connect } = await import(`./contenders/${spec.module}.js`);
-const { [spec.workload]: workload } = await import('./workloads.js');
+const modules = await Promise.all(['workloads', 'placement-workloads'].map((name) => import(`./${name}.js`)));
+const workload = modules.map((module) => module[spec.workload]).find(Boolean);
 const client = await connect(spec);
 const figures = await workload(client, spec.shape, spec);
 await client.close();

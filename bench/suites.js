@@ -17,6 +17,7 @@ export const contenders = {
   'Waybill, antri': { module: 'antri', server: 'waybill' },
   'Waybill, antri, 2 ms syncs': { module: 'antri', server: 'waybill under strace' },
   'grpc-js, storing nothing': { module: 'antri', server: 'empty' },
+  'Redis, a lock for each assignment': { module: 'redis-placement', server: 'valkey' },
   'Waybill, HTTP': { module: 'http', server: 'waybill' },
   'Fastify, storing nothing': { module: 'http', server: 'empty' },
 };
@@ -24,6 +25,7 @@ export const contenders = {
 const everyone = Object.keys(queues);
 const [sqlite, postgres, , synced, , graphile] = everyone;
 const served = 'Waybill, through gRPC';
+const redis = 'Redis, a lock for each assignment';
 const ours = [sqlite, postgres];
 const peers = everyone.filter((name) => !name.startsWith('Waybill'));
 
@@ -100,6 +102,34 @@ export const suites = {
     shape: { jobs: 200_000, callers: 64 },
     who: ['Waybill, HTTP', 'Fastify, storing nothing'],
     targets: [ratio('Waybill, HTTP', ['Fastify, storing nothing'], { atLeast: 0.5 })],
+  },
+  assign: {
+    title: 'New assignments and lookups, 64 callers, 8 workers',
+    workload: 'assignments',
+    who: [...ours, served, redis],
+    targets: [
+      ratio(sqlite, [redis], { atLeast: 20 }),
+      ratio(postgres, [redis], { atLeast: 10 }),
+      ratio(sqlite, [redis], { figure: 'lookupRate', atLeast: 1 }),
+    ],
+  },
+  keys: {
+    title: 'Jobs over 10,000 keys, as a share of the rate without',
+    workload: 'keyedJobs',
+    who: ours,
+    targets: ours.flatMap((who) => ['keyed', 'sticky'].map((figure) => ({ who, figure, atLeast: 0.6 }))),
+  },
+  blocked: {
+    title: '100,000 jobs blocked behind one key',
+    workload: 'blockedJobs',
+    who: ours,
+    targets: ours.map((who) => ({ who, figure: 'share', atLeast: 0.9 })),
+  },
+  failover: {
+    title: 'A killed worker with 100,000 keys, until all are assigned again',
+    workload: 'failover',
+    who: ours,
+    targets: ours.map((who) => ({ who, figure: 'seconds', atMost: 15 })),
   },
   waiting: crowded('waiting'),
   delayed: crowded('delayed'),

@@ -16,18 +16,19 @@ export function payloads(bytes) {
   return (n) => ({ n, to: `user${n}@example.com`, kind: 'welcome', body });
 }
 
-async function timed(work) {
+export async function timed(work) {
   const start = performance.now();
   const value = await work();
   return [(performance.now() - start) / 1000, value];
 }
 
-async function addJobs(client, { jobs, callers = 1, batch, make = payloads(200), limitMs = maxAddMs }) {
+async function addJobs(client, { jobs, callers = 1, batch, optionsOf, make = payloads(200), limitMs = maxAddMs }) {
   const deadline = performance.now() + limitMs;
   let added = 0;
   const caller = async () => {
     while (added < jobs && performance.now() < deadline) {
-      await (batch ? client.addMany(Array.from({ length: batch }, () => make(added++))) : client.add(make(added++)));
+      if (batch) await client.addMany(Array.from({ length: batch }, () => make(added++)));
+      else await client.add(make(added++), optionsOf?.(added));
     }
   };
   await Promise.all(Array.from({ length: callers }, caller));
@@ -35,7 +36,7 @@ async function addJobs(client, { jobs, callers = 1, batch, make = payloads(200),
 }
 
 /** Ends once every job has been run, and the worker has stopped, which records the last outcomes. */
-async function workJobs(client, count, concurrency) {
+export async function workJobs(client, count, concurrency) {
   let seen = 0;
   let stop;
   await new Promise((resolve) => {
@@ -46,7 +47,7 @@ async function workJobs(client, count, concurrency) {
   await stop();
 }
 
-async function addThenWork(client, { concurrency = 64, ...shape }) {
+export async function addThenWork(client, { concurrency = 64, ...shape }) {
   const [addSeconds, count] = await timed(() => addJobs(client, shape));
   await client.prepareToWork?.();
   const [workSeconds] = await timed(() => workJobs(client, count, concurrency));

@@ -5,7 +5,8 @@ export async function connect({ url, run, token }) {
   const queue = waybill.queue('bench');
   return {
     waybill,
-    add: (data) => queue.add(data),
+    placement: waybill.placement,
+    add: (data, options) => queue.add(data, options),
     addMany: (items) => queue.addMany(items.map((data) => ({ data }))),
     work(concurrency, handler) {
       const worker = queue.work((job) => handler(job.data), { concurrency });

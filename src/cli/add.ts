@@ -23,13 +23,14 @@ interface AddFlags extends SharedFlags, Omit<AddOptions, 'backoff'> {
 const argumentHint = `Put text in double quotes, as in '"hello"', or pass --lines.`;
 
 export async function add(name: string, argument: string | undefined, flags: AddFlags): Promise<void> {
-  const { delay, runAt, priority, attempts, timeout, backoff, from } = flags;
+  const { delay, runAt, priority, attempts, timeout, backoff, key, from } = flags;
   const given = {
     delay,
     runAt,
     priority,
     attempts,
     timeout,
+    key,
     backoff: backoff === undefined ? backoff : { delay: backoff },
   };
   const options: AddOptions = present(given);

@@ -63,6 +63,7 @@ function defineAdd(program: Command): void {
     .option('-0, --null', 'the input is plain text, separated by NUL')
     .option('--delay <duration>', "don't start for this long", numeric)
     .option('--run-at <time>', "don't start before this time, such as 2030-01-31T09:00:00Z", numeric)
+    .option('--key <key>', 'the jobs of one key run one at a time, in the order added')
     .option('--priority <number>', 'a higher priority runs first', numeric)
     .option('--attempts <number>', 'how often to try, counting the first (default: 5)', numeric)
     .option('--backoff <duration>', 'the wait after the first failure (default: 5s)', numeric)

@@ -57,7 +57,13 @@ function start(program: string, args: string[], job: Job): ChildProcess {
     return spawn(program, args, {
       // In a group of its own, it doesn't get the terminal's Ctrl-C, and so can finish within the grace.
       detached: process.platform !== 'win32',
-      env: { ...process.env, WAYBILL_JOB_ID: job.id, WAYBILL_ATTEMPT: String(job.attempt), WAYBILL_QUEUE: job.queue },
+      env: {
+        ...process.env,
+        WAYBILL_JOB_ID: job.id,
+        WAYBILL_ATTEMPT: String(job.attempt),
+        WAYBILL_QUEUE: job.queue,
+        WAYBILL_KEY: job.key,
+      },
     });
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'E2BIG') throw error;

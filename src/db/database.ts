@@ -5,7 +5,7 @@ import type { Access, Driver } from './driver.js';
 import { GroupCommit, type MergedRule } from './group-commit.js';
 import { Notices } from './notices.js';
 import { Publisher } from './publisher.js';
-import { type Rule, Transaction } from './transaction.js';
+import { type Chore, type Rule, Transaction } from './transaction.js';
 
 const maxRacesLost = 5;
 /** The application's own calls have finished by now, so only upkeep and heartbeats are given up. */
@@ -15,6 +15,8 @@ const closePatienceMs = 500;
 export class Database {
   readonly dialect: Dialect;
   readonly notices = new Notices();
+  /** What every transaction sees to before it commits. */
+  readonly chores: Chore[] = [];
   readonly #driver: Driver;
   readonly #commits: GroupCommit;
   readonly #publisher: Publisher;
@@ -76,7 +78,7 @@ export class Database {
 
   async #attempt<Result>(access: Access, rule: Rule<Result>): Promise<Result> {
     const session = await this.#driver.begin(access);
-    const tx = new Transaction(session);
+    const tx = new Transaction(session, this.chores);
     let result: Result;
     try {
       result = await Transaction.apply(tx, rule);

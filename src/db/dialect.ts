@@ -42,6 +42,9 @@ export interface Dialect {
   /** The column that gives a row's RowRef. */
   readonly refColumn: string;
 
+  /** Of a table's `sequence` and `idKey` columns, the one that finds a row sooner. Unlike a RowRef it lasts. */
+  primaryKey(sequence: string, id: string): string;
+
   /** True where `column` is in a list that is passed as one parameter. */
   among(column: string, list: Expression<readonly (string | number)[]>): Expression<SqlBool>;
 
@@ -54,6 +57,9 @@ export interface Dialect {
   readonly lockShared: RawBuilder<unknown>;
   /** Like `lock`, but passes over rows that are locked already. */
   readonly lockFree: RawBuilder<unknown>;
+
+  /** True if this transaction has the name, or could take it. See `tryLock`. */
+  tryLock(name: Expression<string>): RawBuilder<boolean>;
 
   /** Selects the `mark` of this transaction's writes. See `changeMark`. */
   readonly changeMark: RawBuilder<{ mark: number }>;

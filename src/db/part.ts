@@ -1,6 +1,7 @@
 import type { Clock } from '../support/clock.js';
 import type { Database } from './database.js';
 import type { Migration } from './migrate.js';
+import type { Chore } from './transaction.js';
 import type { UpkeepTask } from './upkeep.js';
 
 /** What the engine gives each part. */
@@ -16,4 +17,5 @@ export interface Part<Services> {
   migrations: Migration[];
   services: Services;
   upkeep: UpkeepTask[];
+  chores?: Chore[];
 }

@@ -1,5 +1,18 @@
+import { getOrCreate } from '../support/groups.js';
 import type { Session } from './driver.js';
 import type { Row, Statement } from './statement.js';
+
+/** Names a kind of item that rules leave for a chore to deal with. */
+export class Backlog<Item> {
+  /** Carries the type only. */
+  declare readonly item: Item;
+}
+
+/** Deals with a backlog before its transaction commits. What it adds to a backlog makes another `round`. */
+export interface Chore<Item = unknown> {
+  backlog: Backlog<Item>;
+  run(tx: Transaction, items: Item[], round: number): Promise<void>;
+}
 
 /**
  * What a rule runs in. A rule may be run again if its transaction fails, so it must have no effect
@@ -9,11 +22,14 @@ export class Transaction {
   /** Every stored time comes from here. */
   readonly now: number;
   readonly topics = new Set<string>();
+  readonly #chores: readonly Chore[];
+  readonly #backlogs = new Map<Backlog<unknown>, unknown[]>();
   #session: Session | undefined;
 
-  constructor(session: Session) {
+  constructor(session: Session, chores: readonly Chore[]) {
     this.now = session.now;
     this.#session = session;
+    this.#chores = chores;
   }
 
   all<Values, Result>(statement: Statement<Values, Result>, values: Values): Promise<Result[]> {
@@ -34,10 +50,29 @@ export class Transaction {
     this.topics.add(topic);
   }
 
-  /** Runs `rule`, then shuts out any part of it that is still going: the connection moves on. */
+  /** Leaves `item` for its chore, which then runs once for all the rules that share this transaction. */
+  defer<Item>(backlog: Backlog<Item>, item: Item): void {
+    getOrCreate(this.#backlogs, backlog, () => []).push(item);
+  }
+
+  /** Does the chores now, for a rule that must see their effect. */
+  async catchUp(): Promise<void> {
+    for (let round = 0; this.#backlogs.size > 0; round++) {
+      const backlogs = new Map(this.#backlogs);
+      this.#backlogs.clear();
+      for (const { backlog, run } of this.#chores) {
+        const items = backlogs.get(backlog);
+        if (items) await run(this, items, round);
+      }
+    }
+  }
+
+  /** Runs `rule` and its chores, then shuts out any part of it that is still going: the connection moves on. */
   static async apply<Result>(tx: Transaction, rule: Rule<Result>): Promise<Result> {
     try {
-      return await rule(tx);
+      const result = await rule(tx);
+      await tx.catchUp();
+      return result;
     } finally {
       tx.#session = undefined;
     }

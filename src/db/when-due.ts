@@ -3,7 +3,7 @@ import type { Transaction } from './transaction.js';
 import { longIdleMs, type UpkeepTask } from './upkeep.js';
 
 /** How long to leave due rows to another process that has locked them. */
-const contendedMs = 20;
+export const contendedMs = 20;
 
 /** A task that sleeps until the time that `selectNext` gives. `handleDue` gives how many rows it dealt with. */
 export function whenDue(

@@ -1,5 +1,6 @@
 import { connect, type Target } from '../db/connect.js';
 import { migrate } from '../db/migrate.js';
+import type { Part } from '../db/part.js';
 import { keepUp } from '../db/upkeep.js';
 import { placementPart } from '../placement/part.js';
 import { upkeepLeadership } from '../placement/upkeep/leadership.js';
@@ -17,7 +18,8 @@ export async function openEngine(config: BackendConfig & { target: Target }, hoo
 
   const context = { db, clock, random };
   const [placement, queue, tokens] = [placementPart(context), queuePart(context), tokensPart(context)];
-  const parts = [placement, queue, tokens];
+  const parts: Part<unknown>[] = [placement, queue, tokens];
+  db.chores.push(...parts.flatMap((part) => part.chores ?? []));
   try {
     const migrations = parts.flatMap((part) => part.migrations);
     await migrate(db, migrations, config.migrate);

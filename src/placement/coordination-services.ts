@@ -61,9 +61,9 @@ export function permitsService({ db }: Context): Implementation<typeof Permits> 
 
 export function checksumsService({ db }: Context): Implementation<typeof Checksums> {
   return {
-    async set({ fence, ...checksum }) {
+    async set(checksum) {
       await db.write(async (tx) => {
-        if (fence) await requireFence(tx, fence);
+        if (checksum.fence) await requireFence(tx, checksum.fence);
         setChecksum(tx, checksum);
       });
       return {};

@@ -32,7 +32,7 @@ export function membersService(context: Context): Implementation<typeof Members>
 
     async release({ keys, ...member }, { caller }) {
       await db.write(async (tx) => {
-        if (await isLiveAndOwn(tx, caller, member)) await releaseKeys(tx, { ...member, member: member.memberId }, keys);
+        if (await isLiveAndOwn(tx, caller, member)) await releaseKeys(tx, member.pool, member.memberId, keys);
       });
       return {};
     },

@@ -6,7 +6,7 @@ import { WaybillError } from '../support/errors.js';
 import { groupBy } from '../support/groups.js';
 import type { Implementation } from '../support/service.js';
 import type { AssignmentMessage, Assignments, AssignRequest, Contact, WorkerSummary } from './messages.js';
-import { assignKeys, groupsOf, type Ownership, ownersOf } from './rules/assign.js';
+import { assignKeys, groupOf, type Ownership, ownersOf } from './rules/assign.js';
 import { checksumsOf, keyFamily } from './rules/checksums.js';
 import { Chooser } from './rules/choice.js';
 import { isBeingHandedOver, setGroup } from './rules/groups.js';
@@ -39,7 +39,7 @@ export function poolsService(context: Context): Implementation<typeof Pools> {
     },
 
     listWorkers: ({ pool }) => db.read(async (tx) => ({ workers: (await liveMembers(tx, pool)).map(toSummary) })),
-    getGroup: ({ pool, key }) => db.read(async (tx) => ({ group: (await groupsOf(tx, pool, [key])).get(key) })),
+    getGroup: ({ pool, key }) => db.read(async (tx) => ({ group: await groupOf(tx, pool, key) })),
     setGroup: (request) => done(db.write((tx) => setGroup(tx, request))),
 
     awaitHandover: (request, { signal }) =>

@@ -31,11 +31,13 @@ export interface MemberRow {
 }
 
 export interface AssignmentRow {
-  pool: string;
-  key: string;
+  /** The key, scoped to its pool. */
+  id: string;
   /** The key is free unless this member is live. */
   member: number | null;
   token: number;
+  /** The token that its owner's claim found. A claim that finds another has lost its race. */
+  lastToken: number;
   version: number;
   /** The labels that its owner had to have, as a JSON array. A handover keeps to them. */
   labels: string | null;
@@ -70,10 +72,11 @@ export interface PlacementTables {
   pools: { name: string; quotas: string; idleMs: number | null };
   members: MemberRow;
   assignments: AssignmentRow;
-  keyGroups: { pool: string; key: string; group: string };
+  keyGroups: { id: string; group: string };
   elections: ElectionRow;
   permits: { hash: string; name: string; json: string; expiresAt: number };
-  checksums: { family: string; key: string; checksum: string; ttlMs: number; expiresAt: number };
+  /** `id` is the key, scoped to its family. */
+  checksums: { id: string; checksum: string; ttlMs: number; expiresAt: number };
 }
 
 export const { statement, bulk } = statementsOn<PlacementTables>();
@@ -123,19 +126,19 @@ export const migrations: Migration[] = [
         .addColumn('version', types.integer, (column) => column.notNull())
         .addColumn('joinedAt', types.integer, (column) => column.notNull()),
       schema.createIndex('membersOfPool').on('members').columns(['pool', 'name']),
+      schema.createIndex('membersOfClient').on('members').column('clientId'),
 
       schema
         .createTable('assignments')
-        .addColumn('pool', types.text, (column) => column.notNull())
-        .addColumn('key', types.text, (column) => column.notNull())
+        .addColumn('id', types.text, (column) => column.primaryKey())
         .addColumn('member', types.integer)
         .addColumn('token', types.integer, (column) => column.notNull())
+        .addColumn('lastToken', types.integer, (column) => column.notNull())
         .addColumn('version', types.integer, (column) => column.notNull())
         .addColumn('labels', types.text)
         .addColumn('ask', types.text)
         .addColumn('idleAt', types.integer)
         .addColumn('freedAt', types.integer)
-        .addPrimaryKeyConstraint('assignmentsKey', ['pool', 'key'])
         .modifyEnd(storedByKey),
       schema.createIndex('assignmentsOfMember').on('assignments').columns(['member', 'version']).where(hasOwner),
       schema.createIndex('assignmentsIdle').on('assignments').column('idleAt').where(canIdle),
@@ -143,10 +146,8 @@ export const migrations: Migration[] = [
 
       schema
         .createTable('keyGroups')
-        .addColumn('pool', types.text, (column) => column.notNull())
-        .addColumn('key', types.text, (column) => column.notNull())
+        .addColumn('id', types.text, (column) => column.primaryKey())
         .addColumn('group', types.text, (column) => column.notNull())
-        .addPrimaryKeyConstraint('keyGroupsKey', ['pool', 'key'])
         .modifyEnd(storedByKey),
 
       schema
@@ -169,12 +170,10 @@ export const migrations: Migration[] = [
 
       schema
         .createTable('checksums')
-        .addColumn('family', types.text, (column) => column.notNull())
-        .addColumn('key', types.text, (column) => column.notNull())
+        .addColumn('id', types.text, (column) => column.primaryKey())
         .addColumn('checksum', types.text, (column) => column.notNull())
         .addColumn('ttlMs', types.integer, (column) => column.notNull())
         .addColumn('expiresAt', types.integer, (column) => column.notNull())
-        .addPrimaryKeyConstraint('checksumsKey', ['family', 'key'])
         .modifyEnd(storedByKey),
       schema.createIndex('checksumsExpiry').on('checksums').column('expiresAt'),
 

@@ -2,7 +2,7 @@ import { demand } from '../support/errors.js';
 import { isId } from '../support/ids.js';
 import { parseUntrusted } from '../support/json-text.js';
 import { limits, maxInt32 } from '../support/limits.js';
-import { checkName, quote } from '../support/names.js';
+import { checkKey, checkName, quote } from '../support/names.js';
 import { checkSize, type Payload } from '../support/payload.js';
 import { onDeadline } from './hold.js';
 import type { JobError } from './job-error.js';
@@ -57,6 +57,7 @@ export const queueChecks = {
     demand(job.json !== undefined || job.bytes !== undefined, 'A job needs json or bytes');
     demand((job.priority ?? 0) >= -maxInt32, 'The priority is too low');
     demand((job.runAt ?? 0) <= limits.lastTime, 'runAt is after the year 9999');
+    if (job.key !== undefined) checkKey('key', job.key);
     checkPayload(job, 'The payload');
   },
 

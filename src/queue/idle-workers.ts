@@ -1,13 +1,24 @@
+import type { Expression } from 'kysely';
 import type { Database } from '../db/database.js';
-import { Waiters } from '../db/waiters.js';
+import { type Probe, Waiters } from '../db/waiters.js';
 import { onDeadline } from './hold.js';
 import type { ExchangeRequest } from './messages.js';
-import { queuesWith } from './rules/readiness.js';
+import { type Lane, lanesWith } from './rules/readiness.js';
 import { inState, isClaimable } from './tables.js';
 import { topics } from './topics.js';
 
-const queuesWithClaimable = queuesWith(isClaimable);
-const queuesWithWaiting = queuesWith(inState('waiting'));
+const keyOf = ({ route, queue }: Lane) => `${route} ${queue}`;
+
+function probeFor(kind: Expression<boolean>): Probe {
+  const find = lanesWith(kind);
+  return async (tx, keys) => {
+    const lanes = keys.map((key) => ({ route: Number.parseInt(key, 10), queue: key.slice(key.indexOf(' ') + 1) }));
+    return (await find(tx, lanes)).map(keyOf);
+  };
+}
+
+const haveClaimable = probeFor(isClaimable);
+const haveWaiting = probeFor(inState('waiting'));
 
 /** The calls that wait for a ready job. Those with a heartbeat don't wake for a suspect. */
 export class IdleWorkers {
@@ -15,14 +26,14 @@ export class IdleWorkers {
   readonly #withDeadline: Waiters;
 
   constructor(db: Database) {
-    this.#withHeartbeat = new Waiters(db, queuesWithClaimable);
-    this.#withDeadline = new Waiters(db, queuesWithWaiting);
+    this.#withHeartbeat = new Waiters(db, haveClaimable);
+    this.#withDeadline = new Waiters(db, haveWaiting);
   }
 
   wait({ queue, clientId }: ExchangeRequest, signal: AbortSignal): Promise<void> {
     return (clientId === onDeadline ? this.#withDeadline : this.#withHeartbeat).wait(
       topics.ready(queue),
-      queue,
+      keyOf({ queue, route: clientId }),
       signal,
     );
   }

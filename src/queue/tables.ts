@@ -30,6 +30,12 @@ export interface JobsTable {
   /** Set if its holder is `onDeadline`. With `endless`, missing the deadline is not counted as a loss. */
   deadline: number | null;
   endless: number | null;
+  /** Its key, scoped to its owner. The open jobs of one line run one at a time. */
+  line: string | null;
+  /** One of `turns` while it is in its line. */
+  turn: number | null;
+  /** The client for which a waiting job of a sticky queue is kept. */
+  route: Generated<number>;
   /** About how much the job has in `jobValues` and `jobFailures`. Batches are sized by it. */
   outsideBytes: number;
   /** JSON text, each of them. A payload or result that is large or binary is in `jobValues` instead. */
@@ -57,7 +63,10 @@ export interface Tables extends PlacementTables {
   /** A count is its row here plus its deltas. Writers only append deltas, so they share no row. */
   jobCounts: Count;
   jobCountDeltas: Count & { seq: Generated<number> };
-  queues: { name: string; settings: string };
+  /** `special` is 1 if a claim must do more than take the next jobs. */
+  queues: { name: string; settings: string; special: Generated<number> };
+  /** A line that someone must look at. */
+  lineNudges: { seq: Generated<number>; queue: string; line: string };
 }
 
 export const { statement, bulk } = statementsOn<Tables>();
@@ -65,13 +74,22 @@ export const { statement, bulk } = statementsOn<Tables>();
 /** After this many losses a job is a suspect, and runs alone in its process. */
 export const lossesOfSuspect = 2;
 
+/** The job whose turn has come sorts first, even if an earlier one is added or retried later. */
+export const turns = { come: 0, later: 1 };
+
+/** The route of a job that any worker may take. */
+export const unrouted = 0;
+
 /** Spelled out in SQL, since a partial index serves only a query that repeats its condition. */
 export const inState = (state: JobState) => sql<boolean>`state = ${sql.lit(state)}`;
 export const isEnded = sql<boolean>`finished_at is not null`;
 export const isSuspect = sql<boolean>`state = 'waiting' and losses >= ${sql.lit(lossesOfSuspect)}`;
 export const isClaimable = sql<boolean>`state = 'waiting' and losses < ${sql.lit(lossesOfSuspect)}`;
 export const isOnDeadline = sql<boolean>`state = 'running' and holder = ${sql.lit(onDeadline)}`;
+export const isInLine = sql<boolean>`turn is not null`;
 export const isRetrying = sql<boolean>`state = 'delayed' and token > 0`;
+
+const readyOrder = ['queue', 'route', 'rank', 'runAt', 'seq'];
 
 export const migrations: Migration[] = [
   {
@@ -98,6 +116,9 @@ export const migrations: Migration[] = [
         .addColumn('claim', types.integer)
         .addColumn('deadline', types.integer)
         .addColumn('endless', 'integer')
+        .addColumn('line', types.text)
+        .addColumn('turn', 'integer')
+        .addColumn('route', types.integer, (column) => column.notNull().defaultTo(unrouted))
         .addColumn('outsideBytes', types.integer, (column) => column.notNull())
         .addColumn('settings', types.text)
         .addColumn('progress', types.text)
@@ -105,11 +126,13 @@ export const migrations: Migration[] = [
         .addColumn('data', types.text),
 
       // A plain job is in just one of these at any time.
-      schema.createIndex('jobsReady').on('jobs').columns(['queue', 'rank', 'runAt', 'seq']).where(inState('waiting')),
+      schema.createIndex('jobsReady').on('jobs').columns(readyOrder).where(inState('waiting')),
       schema.createIndex('jobsDelayed').on('jobs').columns(['runAt', 'seq', 'queue']).where(inState('delayed')),
       schema.createIndex('jobsRunning').on('jobs').columns(['holder', 'deadline']).where(inState('running')),
       schema.createIndex('jobsEnded').on('jobs').columns(['queue', 'state', 'finishedAt', 'seq']).where(isEnded),
-      schema.createIndex('jobsSuspect').on('jobs').columns(['queue', 'rank', 'runAt', 'seq']).where(isSuspect),
+      schema.createIndex('jobsSuspect').on('jobs').columns(readyOrder).where(isSuspect),
+      schema.createIndex('jobsBlocked').on('jobs').columns(['queue', 'runAt', 'seq']).where(inState('blocked')),
+      schema.createIndex('jobsInLine').on('jobs').columns(['queue', 'line', 'turn', 'seq']).where(isInLine),
       schema.createIndex('jobsRetrying').on('jobs').column('queue').where(isRetrying),
 
       schema
@@ -148,9 +171,17 @@ export const migrations: Migration[] = [
       schema
         .createTable('queues')
         .addColumn('name', types.text, (column) => column.primaryKey())
-        .addColumn('settings', types.text, (column) => column.notNull()),
+        .addColumn('settings', types.text, (column) => column.notNull())
+        .addColumn('special', 'integer', (column) => column.notNull().defaultTo(0)),
 
-      ...['jobs', 'jobValues', 'jobCountDeltas'].flatMap(tuneForChurn),
+      schema
+        .createTable('lineNudges')
+        .addColumn('seq', types.sequenceKey)
+        .addColumn('queue', types.text, (column) => column.notNull())
+        .addColumn('line', types.text, (column) => column.notNull()),
+      schema.createIndex('lineNudgesOfQueue').on('lineNudges').columns(['queue', 'seq']),
+
+      ...['jobs', 'jobValues', 'jobCountDeltas', 'lineNudges'].flatMap(tuneForChurn),
       ...tuneForLargeValues('jobValues', ['json', 'bytes']),
     ],
   },

@@ -6,6 +6,8 @@ export const topics = {
   ended: (queue: string) => `ended:${queue}`,
   /** A job has been taken from this client. */
   taken: (clientId: number) => `taken:${clientId}`,
+  /** A transaction has left a nudge. */
+  nudged: 'nudged',
   /** A job has been given a time to wait for. */
   delayed: 'delayed',
   /** A running job has been given a deadline. */

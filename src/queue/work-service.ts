@@ -1,34 +1,20 @@
 import type { Context } from '../db/part.js';
-import type { Transaction } from '../db/transaction.js';
 import type { Work } from '../generated/waybill/v1/queue_pb.js';
-import { requireHeartbeat } from '../placement/rules/heartbeats.js';
 import { Bell } from '../support/bell.js';
-import type { Call, Caller, Implementation } from '../support/service.js';
+import type { Call, Implementation } from '../support/service.js';
 import { onAbort, pause, waitUpTo } from '../support/signals.js';
 import { jobTakenError } from './errors.js';
-import { onDeadline } from './hold.js';
 import type { IdleWorkers } from './idle-workers.js';
 import type { ExchangeRequest, ExchangeResponse } from './messages.js';
-import { claimJobs } from './rules/claim.js';
+import { exchange, requireHolder } from './rules/exchange.js';
 import { extendDeadline } from './rules/extend.js';
 import { recordProgress } from './rules/progress.js';
 import { releaseStrays, review } from './rules/review.js';
-import { settleJobs } from './rules/settle.js';
 import { topics } from './topics.js';
 
 export function workService({ db, random }: Context, idleWorkers: IdleWorkers): Implementation<typeof Work> {
   function exchangeNow(request: ExchangeRequest, { caller }: Call): Promise<ExchangeResponse> {
-    return db.write(async (tx) => {
-      const settling = settleJobs(tx, request, random);
-      // Jobs that go back come before the rest. Otherwise the claim need not wait a round trip.
-      const givesBack = request.outcomes.some(({ unfinished }) => unfinished);
-      const [refused, jobs] = await Promise.all([
-        settling,
-        givesBack ? settling.then(() => claimJobs(tx, request)) : claimJobs(tx, request),
-        requireHolder(tx, caller, request.clientId),
-      ]);
-      return { refused, jobs };
-    });
+    return db.write((tx) => exchange(tx, caller, request, random));
   }
 
   async function exchangeWhenReady(request: ExchangeRequest, call: Call, signal: AbortSignal) {
@@ -78,8 +64,4 @@ export function workService({ db, random }: Context, idleWorkers: IdleWorkers): 
       }
     },
   };
-}
-
-async function requireHolder(tx: Transaction, caller: Caller, clientId: number): Promise<void> {
-  if (clientId !== onDeadline) await requireHeartbeat(tx, caller, clientId);
 }

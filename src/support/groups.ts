@@ -17,3 +17,10 @@ export function getOrCreate<Key, Value>(
   }
   return value;
 }
+
+/** The items that pass `test`, and then the rest. */
+export function partition<T>(items: readonly T[], test: (item: T) => unknown): [T[], T[]] {
+  const parts: [T[], T[]] = [[], []];
+  for (const item of items) parts[test(item) ? 0 : 1].push(item);
+  return parts;
+}

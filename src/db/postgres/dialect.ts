@@ -44,6 +44,7 @@ export function postgresDialect(schema: string): Dialect {
     },
 
     refColumn: 'ctid',
+    primaryKey: (_, id) => id,
     among: (column, list) => sql`${sql.ref(column)} = any(${list})`,
 
     input<Columns extends InputColumns>(columns: Columns) {
@@ -55,6 +56,7 @@ export function postgresDialect(schema: string): Dialect {
     lock: sql`for update`,
     lockShared: sql`for share`,
     lockFree: sql`for update skip locked`,
+    tryLock: (name) => sql`pg_try_advisory_xact_lock(hashtextextended(${sql.lit(`waybill ${schema} `)} || ${name}, 0))`,
     lockMigrations: sql`select pg_advisory_xact_lock(hashtext(${`waybill migrations ${schema}`}))`,
     changeMark: sql`select pg_current_xact_id()::text::bigint as mark`,
     changeHorizon: sql`select pg_snapshot_xmin(pg_current_snapshot())::text::bigint as mark`,

@@ -32,6 +32,7 @@ export function sqliteDialect(): Dialect {
     },
 
     refColumn: 'rowid',
+    primaryKey: (sequence) => sequence,
     among: (column, list) => sql`${sql.ref(column)} in (select value from json_each(${list}))`,
 
     input<Columns extends InputColumns>(columns: Columns) {
@@ -45,6 +46,7 @@ export function sqliteDialect(): Dialect {
     lock: sql``,
     lockShared: sql``,
     lockFree: sql``,
+    tryLock: () => sql`true`,
     lockMigrations: sql`select 1`,
     changeMark: sql`update change_marks set last = last + 1 returning last as mark`,
     changeHorizon: sql`select last + 1 as mark from change_marks`,

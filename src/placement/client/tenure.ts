@@ -11,7 +11,7 @@ import type { Session } from './session.js';
 
 const pollMs = 30_000;
 /** While keys come thick and fast, they are fetched this far apart. */
-const pollGapMs = 5;
+const pollGapMs = 20;
 const defaultReleaseMs = 8000;
 
 class Holding {

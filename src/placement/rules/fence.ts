@@ -2,18 +2,14 @@ import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { WaybillError } from '../../support/errors.js';
 import { quote } from '../../support/names.js';
-import { type FenceMessage, type KeyRequest, usual } from '../messages.js';
+import { scoped } from '../../support/scope.js';
+import { type FenceMessage, usual } from '../messages.js';
 import { statement } from '../tables.js';
 import { ownersOf } from './assign.js';
 import { leadOf } from './elections.js';
 
-const holdKey = statement((db, $: Params<KeyRequest>, { lockShared }) =>
-  db
-    .selectFrom('assignments')
-    .select('token')
-    .where('pool', '=', $.pool)
-    .where('key', '=', $.key)
-    .modifyEnd(lockShared),
+const holdKey = statement((db, $: Params<{ id: string }>, { lockShared }) =>
+  db.selectFrom('assignments').select('token').where('id', '=', $.id).modifyEnd(lockShared),
 );
 
 const holdElection = statement((db, $: Params<{ name: string }>, { lockShared }) =>
@@ -23,7 +19,7 @@ const holdElection = statement((db, $: Params<{ name: string }>, { lockShared })
 /** Refuses a stale fence. A current one then has no successor until this transaction has ended. */
 export async function requireFence(tx: Transaction, fence: FenceMessage): Promise<void> {
   const { token, pool = usual, key = '', election } = fence;
-  if (election === undefined) tx.run(holdKey, { pool, key });
+  if (election === undefined) tx.run(holdKey, { id: scoped(pool, key) });
   else tx.run(holdElection, { name: election });
 
   const holder = election === undefined ? (await ownersOf(tx, pool, [key])).get(key) : await leadOf(tx, election);

@@ -1,54 +1,54 @@
 import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
+import { scoped } from '../../support/scope.js';
 import { type KeyRequest, type SetGroupRequest, usual } from '../messages.js';
 import { statement } from '../tables.js';
-import { groupsOf, ownersOf } from './assign.js';
+import { groupOf, ownersOf } from './assign.js';
 import { nextToken } from './fencing.js';
 import { askBack } from './release.js';
 
-const isKey = ($: Params<KeyRequest>) => sql<boolean>`pool = ${$.pool} and key = ${$.key}`;
+type OfKey = Params<{ id: string }>;
 
-const upsertGroup = statement((db, $: Params<KeyRequest & { group: string }>) =>
+const upsertGroup = statement((db, $: Params<{ id: string; group: string }>) =>
   db
     .insertInto('keyGroups')
-    .values({ pool: $.pool, key: $.key, group: $.group })
-    .onConflict((conflict) => conflict.columns(['pool', 'key']).doUpdateSet({ group: $.group })),
+    .values({ id: $.id, group: $.group })
+    .onConflict((conflict) => conflict.column('id').doUpdateSet({ group: $.group })),
 );
 
-const deleteGroup = statement((db, $: Params<KeyRequest>) => db.deleteFrom('keyGroups').where(isKey($)));
+const deleteGroup = statement((db, $: OfKey) => db.deleteFrom('keyGroups').where('id', '=', $.id));
 
-const lockOrCreateKey = statement((db, $: Params<KeyRequest & { token: number; now: number }>) =>
+const lockOrCreateKey = statement((db, $: Params<{ id: string; token: number; now: number }>) =>
   db
     .insertInto('assignments')
-    .values({ pool: $.pool, key: $.key, token: $.token, version: 0, freedAt: $.now })
-    .onConflict((conflict) => conflict.columns(['pool', 'key']).doUpdateSet({ version: sql`assignments.version` })),
+    .values({ id: $.id, token: $.token, lastToken: 0, version: 0, freedAt: $.now })
+    .onConflict((conflict) => conflict.column('id').doUpdateSet({ version: sql`assignments.version` })),
 );
 
-const raiseToken = statement((db, $: Params<KeyRequest>) =>
-  db.updateTable('assignments').set({ token: sql`token + 1` }).where(isKey($)),
+const raiseToken = statement((db, $: OfKey) =>
+  db.updateTable('assignments').set({ token: sql`token + 1` }).where('id', '=', $.id),
 );
 
-const findAsked = statement((db, $: Params<KeyRequest>) =>
-  db.selectFrom('assignments').select('token').where(isKey($)).where(sql<boolean>`ask = 'move'`),
-);
+const selectAsk = statement((db, $: OfKey) => db.selectFrom('assignments').select('ask').where('id', '=', $.id));
 
 export async function setGroup(tx: Transaction, { pool, key, group }: SetGroupRequest): Promise<void> {
-  tx.run(lockOrCreateKey, { pool, key, token: nextToken(tx, undefined), now: tx.now });
-  const [groups, owners] = await Promise.all([groupsOf(tx, pool, [key]), ownersOf(tx, pool, [key])]);
-  if (group === undefined) tx.run(deleteGroup, { pool, key });
-  else tx.run(upsertGroup, { pool, key, group });
+  const id = scoped(pool, key);
+  tx.run(lockOrCreateKey, { id, token: nextToken(tx, undefined), now: tx.now });
+  const [before = usual, owners] = await Promise.all([groupOf(tx, pool, key), ownersOf(tx, pool, [key])]);
+  if (group === undefined) tx.run(deleteGroup, { id });
+  else tx.run(upsertGroup, { id, group });
 
   const owner = owners.get(key);
   const after = group ?? usual;
   // An assign that has read the old group then loses its race, and reads again.
-  if (!owner) tx.run(raiseToken, { pool, key });
-  else if (after !== (groups.get(key) ?? usual) && after !== owner.member.group) {
-    await askBack(tx, [{ pool, key, token: owner.token, member: owner.member.id }], 'move');
+  if (!owner) tx.run(raiseToken, { id });
+  else if (after !== before && after !== owner.member.group) {
+    await askBack(tx, [{ id, token: owner.token, member: owner.member.id }], 'move');
   }
 }
 
 export async function isBeingHandedOver(tx: Transaction, { pool, key }: KeyRequest): Promise<boolean> {
-  const [asked, owners] = await Promise.all([tx.first(findAsked, { pool, key }), ownersOf(tx, pool, [key])]);
-  return asked !== undefined && owners.has(key);
+  const [row, owners] = await Promise.all([tx.first(selectAsk, { id: scoped(pool, key) }), ownersOf(tx, pool, [key])]);
+  return row?.ask === 'move' && owners.has(key);
 }

@@ -53,6 +53,7 @@ export async function beat(tx: Transaction, caller: Caller, id: number | undefin
 export function disconnect(tx: Transaction, caller: Caller, id: number): void {
   tx.run(deleteClient, { id, owner: caller.name });
   tx.notify(topics.clientGone);
+  tx.notify(topics.memberGone);
 }
 
 /** Gives the client's term, or refuses one that has been evicted. */

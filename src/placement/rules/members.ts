@@ -4,6 +4,7 @@ import type { Transaction } from '../../db/transaction.js';
 import { WaybillError } from '../../support/errors.js';
 import { batchLimits } from '../../support/limits.js';
 import { quote } from '../../support/names.js';
+import { unscoped } from '../../support/scope.js';
 import type { Caller } from '../../support/service.js';
 import type { AwaitKeysRequest, AwaitKeysResponse, JoinRequest, MemberRequest, Quota } from '../messages.js';
 import { type UpdateMemberRequest, usual } from '../messages.js';
@@ -16,6 +17,10 @@ type Own = MemberRequest & { owner: string };
 
 const selectLive = statement((db, $: Params<{ pool: string; now: number }>) =>
   db.selectFrom('members').selectAll().where('pool', '=', $.pool).where(isLiveMember(db, $.now)).orderBy('name'),
+);
+
+const selectOfClient = statement((db, $: Params<{ clientId: number }>) =>
+  db.selectFrom('members').select(['id', 'pool']).where('clientId', '=', $.clientId),
 );
 
 const insertMember = statement((db, $: Params<MemberRow>) =>
@@ -52,7 +57,7 @@ const findOwn = statement((db, $: Params<Own & { now: number }>) =>
 const selectChanges = statement((db, $: Params<AwaitKeysRequest>) =>
   db
     .selectFrom('assignments')
-    .select(['key', 'token', 'version', 'ask'])
+    .select(['id', 'token', 'version', 'ask'])
     .where(hasOwner)
     .where('member', '=', $.memberId)
     .where('version', '>', $.after)
@@ -84,6 +89,10 @@ export function liveMembers(tx: Transaction, pool: string): Promise<MemberRow[]>
   return tx.all(selectLive, { pool, now: tx.now });
 }
 
+export function membersOfClient(tx: Transaction, clientId: number) {
+  return tx.all(selectOfClient, { clientId });
+}
+
 export async function isLiveAndOwn(tx: Transaction, caller: Caller, request: MemberRequest): Promise<boolean> {
   return (await tx.first(findOwn, { ...request, owner: caller.name, now: tx.now })) !== undefined;
 }
@@ -101,7 +110,12 @@ export function saveMembers(tx: Transaction, members: Map<number, LockedMember>)
 }
 
 /** Adds a member in place of any other with its id, and gives its group. */
-export async function join(tx: Transaction, caller: Caller, request: JoinRequest, passive = false): Promise<string> {
+export async function join(
+  tx: Transaction,
+  caller: Caller,
+  request: JoinRequest,
+  { passive = false } = {},
+): Promise<string> {
   const { pool, id: name, memberId, clientId, term, rejoins, deployment = null } = request;
   const [{ quotas }, live] = await Promise.all([
     lockPool(tx, pool),
@@ -146,7 +160,13 @@ export async function keyChanges(
 ): Promise<AwaitKeysResponse> {
   const [live, rows] = await Promise.all([isLiveAndOwn(tx, caller, request), tx.all(selectChanges, request)]);
   if (!live) return { changes: [], gone: true };
-  return { changes: rows.map(({ ask, ...change }) => (ask ? { ...change, ask } : change)), gone: false };
+  const changes = rows.map(({ id, token, version, ask }) => ({
+    key: unscoped(id),
+    token,
+    version,
+    ask: ask ?? undefined,
+  }));
+  return { changes, gone: false };
 }
 
 function freeSeat(quotas: Quota[], peers: MemberRow[]): string {

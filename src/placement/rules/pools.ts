@@ -32,8 +32,8 @@ const updateIdleTimes = statement((db, $: Params<OfPool & { idleAt: number | nul
   db
     .updateTable('assignments')
     .set({ idleAt: $.idleAt })
-    .where('pool', '=', $.pool)
     .where(hasOwner)
+    .where('member', 'in', db.selectFrom('members').select('id').where('pool', '=', $.pool))
     .where(sql<boolean>`ask is null`),
 );
 

@@ -1,54 +1,54 @@
-import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { groupBy } from '../../support/groups.js';
-import type { ReleasedKey, Wish } from '../messages.js';
-import { type AssignmentRow, bulk } from '../tables.js';
+import { scoped, unscoped } from '../../support/scope.js';
+import type { ReleasedKey } from '../messages.js';
+import { type AssignmentRow, statement } from '../tables.js';
 import { topics } from '../topics.js';
 import { assignKeys } from './assign.js';
 import { lockMembers, saveMembers } from './members.js';
 
-export type Held = Pick<AssignmentRow, 'pool' | 'key' | 'token'> & { member: number };
+export type Held = Pick<AssignmentRow, 'id' | 'token'> & { member: number };
 
 type Ask = NonNullable<AssignmentRow['ask']>;
-type OfMember = { pool: string; member: number };
 
-const isHeld = ($: Params<OfMember>) =>
-  sql<boolean>`pool = ${$.pool} and assignments.key = input.key and assignments.token = input.token and member = ${$.member}`;
-
-const freeKeys = bulk({ key: 'text', token: 'integer' }, (db, input, $: Params<OfMember & { now: number }>) =>
+const lockKeys = statement((db, $: Params<{ ids: string[] }>, dialect) =>
   db
-    .updateTable('assignments')
-    .from(input)
-    .set({ member: null, ask: null, idleAt: null, freedAt: $.now })
-    .where(isHeld($))
-    .returning([sql<string>`assignments.key`.as('key'), 'labels']),
+    .selectFrom('assignments')
+    .select(['id', 'member', 'token', 'labels'])
+    .where(dialect.among('id', $.ids))
+    .modifyEnd(dialect.lock),
 );
 
-const markAsked = bulk(
-  { key: 'text', token: 'integer', version: 'integer' },
-  (db, input, $: Params<OfMember & { ask: Ask }>) =>
-    db
-      .updateTable('assignments')
-      .from(input)
-      .set({ ask: $.ask, idleAt: null, version: sql`input.version` })
-      .where(isHeld($)),
+const freeKeys = statement((db, $: Params<{ ids: string[]; now: number }>, dialect) =>
+  db
+    .updateTable('assignments')
+    .set({ member: null, ask: null, idleAt: null, freedAt: $.now })
+    .where(dialect.among('id', $.ids)),
+);
+
+const markAsked = statement((db, $: Params<Held & { ask: Ask; version: number }>) =>
+  db
+    .updateTable('assignments')
+    .set({ ask: $.ask, idleAt: null, version: $.version })
+    .where('id', '=', $.id)
+    .where('token', '=', $.token)
+    .where('freedAt', 'is', null),
 );
 
 /** Frees those of `keys` that the member holds under these tokens, and finds new owners for those handed over. */
-export async function releaseKeys(tx: Transaction, { pool, member }: OfMember, keys: ReleasedKey[]): Promise<void> {
-  const [locked, freed] = await Promise.all([
-    lockMembers(tx, [member]),
-    tx.all(freeKeys, { pool, member, now: tx.now, rows: keys }),
-  ]);
-  for (const current of locked.values()) current.keys -= freed.length;
+export async function releaseKeys(tx: Transaction, pool: string, member: number, keys: ReleasedKey[]): Promise<void> {
+  const given = new Map(keys.map((key) => [scoped(pool, key.key), key]));
+  const [locked, rows] = await Promise.all([lockMembers(tx, [member]), tx.all(lockKeys, { ids: [...given.keys()] })]);
+  const held = rows.filter((row) => row.member === member && row.token === given.get(row.id)?.token);
+  tx.run(freeKeys, { ids: held.map(({ id }) => id), now: tx.now });
+  for (const current of locked.values()) current.keys -= held.length;
   saveMembers(tx, locked);
   tx.notify(topics.released(pool));
 
-  const handedOver = new Set(keys.filter(({ handOver }) => handOver).map(({ key }) => key));
-  const wishes: Wish[] = freed
-    .filter(({ key }) => handedOver.has(key))
-    .map(({ key, labels }) => ({ key, labels: JSON.parse(labels ?? '[]') }));
+  const wishes = held
+    .filter(({ id }) => given.get(id)?.handOver)
+    .map(({ id, labels }) => ({ key: unscoped(id), labels: JSON.parse(labels ?? '[]') }));
   await assignKeys(tx, pool, wishes);
 }
 
@@ -59,16 +59,13 @@ export async function releaseKeys(tx: Transaction, { pool, member }: OfMember, k
 export async function askBack(tx: Transaction, keys: Held[], ask: Ask): Promise<void> {
   const byMember = groupBy(keys, ({ member }) => member);
   const locked = await lockMembers(tx, byMember.keys());
-  for (const [member, held] of byMember) {
-    const current = locked.get(member);
-    const { pool } = held[0] as Held;
-    if (current && !current.passive) {
-      tx.run(markAsked, { pool, member, ask, rows: held.map((key) => ({ ...key, version: ++current.version })) });
-    } else {
+  for (const [member, current] of locked) {
+    const held = byMember.get(member) ?? [];
+    if (current.passive) {
+      const released = held.map(({ id, token }) => ({ key: unscoped(id), token, handOver: ask === 'move' }));
       locked.delete(member);
-      const released = held.map((key) => ({ ...key, handOver: ask === 'move' }));
-      await releaseKeys(tx, { pool, member }, released);
-    }
+      await releaseKeys(tx, current.pool, member, released);
+    } else for (const key of held) tx.run(markAsked, { ...key, ask, version: ++current.version });
   }
   saveMembers(tx, locked);
 }

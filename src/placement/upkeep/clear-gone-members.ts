@@ -3,6 +3,7 @@ import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { longIdleMs, type UpkeepTask } from '../../db/upkeep.js';
 import { batchLimits } from '../../support/limits.js';
+import { unscoped } from '../../support/scope.js';
 import { leaseEndOf } from '../rules/heartbeats.js';
 import { lockMembers } from '../rules/members.js';
 import { releaseKeys } from '../rules/release.js';
@@ -22,7 +23,7 @@ const findGone = statement((db) =>
 const selectKeys = statement((db, $: Params<{ member: number }>) =>
   db
     .selectFrom('assignments')
-    .select(['key', 'token'])
+    .select(['id', 'token'])
     .where(hasOwner)
     .where('member', '=', $.member)
     .limit(sql.lit(batchLimits.items)),
@@ -44,7 +45,7 @@ export const clearGoneMembers: UpkeepTask = {
 
 async function clear(tx: Transaction, gone: { pool: string; member: number }): Promise<void> {
   await lockMembers(tx, [gone.member]);
-  const keys = (await tx.all(selectKeys, gone)).map((key) => ({ ...key, handOver: false }));
-  await releaseKeys(tx, gone, keys);
+  const keys = (await tx.all(selectKeys, gone)).map(({ id, token }) => ({ key: unscoped(id), token, handOver: false }));
+  await releaseKeys(tx, gone.pool, gone.member, keys);
   if (keys.length < batchLimits.items) tx.run(deleteMember, gone);
 }

@@ -13,7 +13,7 @@ const selectNext = statement((db) =>
 const selectIdle = statement((db, $: Params<{ now: number }>) =>
   db
     .selectFrom('assignments')
-    .select(['pool', 'key', 'token', 'member'])
+    .select(['id', 'token', 'member'])
     .where(canIdle)
     .where('idleAt', '<=', $.now)
     .limit(sql.lit(batchLimits.items))

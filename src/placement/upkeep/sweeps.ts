@@ -8,8 +8,8 @@ const memory = sql.lit(tokenMemoryMs);
 
 export const sweeps = [
   sweep('permits', ['hash'], ({ now }) => sql`expires_at <= ${now}`),
-  sweep('checksums', ['family', 'key'], ({ now }) => sql`expires_at <= ${now}`),
-  sweep('assignments', ['pool', 'key'], ({ now }) => sql`${isFreed} and freed_at < cast(${now} as bigint) - ${memory}`),
+  sweep('checksums', ['id'], ({ now }) => sql`expires_at <= ${now}`),
+  sweep('assignments', ['id'], ({ now }) => sql`${isFreed} and freed_at < cast(${now} as bigint) - ${memory}`),
   sweep<PlacementTables>(
     'elections',
     ['name'],

@@ -3,11 +3,12 @@ export class Claims {
   /** Undefined until the first heartbeat. Nothing is claimed before that. */
   clientId: number | undefined;
   readonly #open = new Set<number>();
-  readonly #onLost: () => void;
+  /** Asks for a review. */
+  readonly review: () => void;
   #last = 0;
 
-  constructor(onLost: () => void) {
-    this.#onLost = onLost;
+  constructor(review: () => void) {
+    this.review = review;
   }
 
   open(): { clientId: number; claim: number } {
@@ -17,7 +18,7 @@ export class Claims {
 
   close(claim: number, answered: boolean): void {
     this.#open.delete(claim);
-    if (!answered) this.#onLost();
+    if (!answered) this.review();
   }
 
   snapshot(): { lastClaim: number; openClaims: number[] } {

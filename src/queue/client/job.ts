@@ -12,6 +12,7 @@ export interface Job<Data = unknown> {
   readonly id: string;
   readonly queue: string;
   readonly data: Data;
+  readonly key: string | undefined;
   /** Counts from 1. */
   readonly attempt: number;
   /** Aborts on a timeout, a cancel, a lost lease, or a shutdown whose grace has run out. */
@@ -80,6 +81,7 @@ class RunningJob implements Job {
   readonly id: string;
   readonly queue: string;
   readonly data: unknown;
+  readonly key: string | undefined;
   readonly attempt: number;
   readonly #run: Run;
   readonly #sendProgress: SendProgress;
@@ -88,6 +90,7 @@ class RunningJob implements Job {
     this.id = run.claimed.id;
     this.queue = queue;
     this.data = data;
+    this.key = run.claimed.key;
     this.attempt = run.claimed.attempt;
     this.#run = run;
     this.#sendProgress = sendProgress;

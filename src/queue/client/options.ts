@@ -6,6 +6,7 @@ import {
   check,
   duration,
   durationOrForever,
+  keyText,
   oneOf,
   options,
   present,
@@ -37,6 +38,8 @@ export interface AddOptions {
   backoff?: Backoff;
   /** How long one attempt may run. By default there is no limit. */
   timeout?: Duration;
+  /** The jobs of one key run one at a time, in the order added. */
+  key?: string;
 }
 
 export interface NewJob<Input> extends AddOptions {
@@ -63,6 +66,8 @@ export type QueueConfig = Resettable<{
   keep: Resettable<Keep>;
   /** How often a job may lose its process while running alone before it is dead. Default 3. */
   loneLosses: number;
+  /** A key's jobs go to the same process, for as long as it works this queue. Default false. */
+  sticky: boolean;
 }>;
 
 export interface WorkOptions {
@@ -99,16 +104,18 @@ const addOptions = options({
   attempts,
   backoff: options({ delay: duration, factor, max: duration }),
   timeout,
+  key: keyText,
 }).refine(({ delay, runAt }) => delay === undefined || runAt === undefined, 'give delay or runAt, not both');
 
 /** The fields of a new job that its options decide. */
 export function readAddOptions(given: unknown, where: string): Omit<NewJobMessage, 'id'> {
-  const { delay, runAt, priority, attempts, backoff, timeout } = check(addOptions, given, where);
+  const { delay, runAt, priority, attempts, backoff, timeout, key } = check(addOptions, given, where);
   const settings = present({ attempts, timeoutMs: timeout, ...flattenBackoff(backoff) });
   return present({
     delayMs: delay,
     runAt,
     priority,
+    key,
     settings: Object.keys(settings).length > 0 ? settings : undefined,
   });
 }
@@ -121,10 +128,11 @@ const queueConfig = options({
   timeout: timeout.nullable(),
   keep: options({ done: keepFor, cancelled: keepFor, dead: keepFor }).nullable(),
   loneLosses: attempts.nullable(),
+  sticky: z.boolean().nullable(),
 });
 
 export function readQueueConfig(given: unknown): Omit<ConfigureRequest, 'queue'> {
-  const { attempts, backoff, timeout, keep, loneLosses } = check(queueConfig, given, 'configure()');
+  const { attempts, backoff, timeout, keep, loneLosses, sticky } = check(queueConfig, given, 'configure()');
   const keeps = keep === null ? { done: null, cancelled: null, dead: null } : keep;
   const settings: Resettable<QueueSettings> = {
     attempts,
@@ -134,6 +142,7 @@ export function readQueueConfig(given: unknown): Omit<ConfigureRequest, 'queue'>
     keepCancelledMs: keeps?.cancelled,
     keepDeadMs: keeps?.dead,
     loneLosses,
+    sticky,
   };
   const entries = Object.entries(present(settings));
   return {

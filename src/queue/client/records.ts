@@ -14,6 +14,7 @@ export interface JobRecord<Input = unknown, Output = unknown> {
   queue: string;
   state: JobState;
   data: Input;
+  key?: string;
   /** The attempts used so far, counting one that is running. */
   attempt: number;
   priority: number;
@@ -50,6 +51,7 @@ export function toRecord<Input, Output>(job: JobMessage): JobRecord<Input, Outpu
     queue: job.queue,
     state: job.state as JobState,
     data: decodePayload(job.data ?? {}) as Input,
+    key: job.key,
     attempt: job.attempt,
     priority: job.priority,
     result: decodePayload(job.result ?? {}) as Output,

@@ -45,9 +45,8 @@ export class Shift {
 
     return async () => {
       this.workers.delete(worker);
-      // No stray job is then left to count as lost, and no sticky key to wait for a worker that has gone.
+      // No stray job is then left to count as lost.
       if (this.workers.size === 0) await finishesWithin(farewellMs, this.#review());
-      else this.#reviewDue.ring();
       await letGo();
     };
   }

@@ -28,6 +28,7 @@ export class QueueWorker implements Worker {
   readonly #concurrency: number;
   readonly #slots: Slots;
   readonly #courier: Courier;
+  readonly #askForReview: () => void;
   readonly #onClosed: () => Promise<void>;
   readonly #idleWaiters: (() => void)[] = [];
   readonly #graceOver = new AbortController();
@@ -40,6 +41,7 @@ export class QueueWorker implements Worker {
     this.queue = duty.queue;
     this.#session = session;
     this.#concurrency = duty.concurrency;
+    this.#askForReview = claims.review;
     this.#onClosed = onClosed;
     this.#slots = new Slots(session, claims, duty, (outcome) => {
       if (outcome) this.#courier.post(outcome);
@@ -127,6 +129,7 @@ export class QueueWorker implements Worker {
 
   async #shutDown(): Promise<void> {
     this.halt();
+    queueMicrotask(this.#askForReview);
     await Promise.race([this.idle(), once(this.#graceOver.signal, 'abort')]);
     this.#slots.returnRunning(new WaybillError('CLOSED', 'The worker is closing. The job goes back, to run again.'));
     await finishesWithin(lastWordMs, this.idle());

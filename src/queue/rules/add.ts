@@ -5,9 +5,11 @@ import type { Params, Row } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { hasCode, WaybillError } from '../../support/errors.js';
 import { groupBy } from '../../support/groups.js';
+import { scoped } from '../../support/scope.js';
 import { keyedId } from '../keyed-id.js';
 import type { AddRequest, NewJob } from '../messages.js';
-import { bulk, type JobRow, statement } from '../tables.js';
+import type { JobState } from '../states.js';
+import { bulk, type JobRow, statement, turns } from '../tables.js';
 import { admit } from './transition.js';
 import { inlineOf, outsideBytesOf, storeOutside } from './values.js';
 
@@ -16,6 +18,7 @@ export type Addition = AddRequest & { owner: string };
 type NewRow = ReturnType<typeof toRow>;
 
 const own = { id: 'id', data: 'text?' } as const;
+const ties = { line: 'text?', turn: 'integer?' } as const;
 const traits = {
   queue: 'text',
   owner: 'text',
@@ -34,9 +37,10 @@ const insertWith = <const Columns extends InputColumns>(varying: Columns, shared
       .expression(sql`select *, ${sql.join(shared.map((name) => $[name]))} from ${input}`),
   );
 
-const insertVaried = insertWith({ ...own, ...traits }, ['createdAt']);
+const insertVaried = insertWith({ ...own, ...ties, ...traits }, ['createdAt']);
 /** Jobs added together mostly share their traits, and passing those once saves a third of the insert. */
 const insertAlike = insertWith(own, ['createdAt', ...Object.keys(traits)]);
+const insertAlikeTied = insertWith({ ...own, ...ties }, ['createdAt', ...Object.keys(traits)]);
 
 const selectStored = statement((db, $: Params<{ ids: string[] }>, dialect) =>
   db.selectFrom('jobs').select(['id', 'queue', 'owner']).where(dialect.among('id', $.ids)),
@@ -74,7 +78,8 @@ export async function addJobs(tx: Transaction, additions: Addition[]): Promise<u
   if (!first) return;
 
   const alike = rows.every((row) => areAlike(row, first));
-  tx.run(alike ? insertAlike : insertVaried, { ...first, createdAt: tx.now, rows });
+  const tied = rows.some(({ line }) => line !== null);
+  tx.run(alike ? (tied ? insertAlikeTied : insertAlike) : insertVaried, { ...first, createdAt: tx.now, rows });
   for (const { jobs } of additions) storeOutside(tx, 'data', jobs);
   for (const [state, jobs] of groupBy(rows, ({ state }) => state)) admit(tx, state, jobs);
 }
@@ -106,7 +111,9 @@ function toRow(job: NewJob, { queue, owner }: Addition, now: number) {
     data: inlineOf(job),
     queue,
     owner,
-    state: runAt > now ? ('delayed' as const) : ('waiting' as const),
+    state: (job.key !== undefined ? 'blocked' : runAt > now ? 'delayed' : 'waiting') as JobState,
+    line: job.key === undefined ? null : scoped(owner, job.key),
+    turn: job.key === undefined ? null : turns.later,
     rank: 0 - (job.priority ?? 0),
     runAt,
     outsideBytes: outsideBytesOf(job),
@@ -118,6 +125,7 @@ function areAlike(a: NewRow, b: NewRow): boolean {
   return (
     a.queue === b.queue &&
     a.owner === b.owner &&
+    a.state === b.state &&
     a.rank === b.rank &&
     a.runAt === b.runAt &&
     a.outsideBytes === b.outsideBytes &&

@@ -2,14 +2,15 @@ import { type Kysely, type RawBuilder, sql } from 'kysely';
 import type { JobState } from '../states.js';
 import { inState, isEnded, type Tables } from '../tables.js';
 
-type Column = 'rank' | 'runAt' | 'finishedAt' | 'seq';
+type Column = 'route' | 'rank' | 'runAt' | 'finishedAt' | 'seq';
 
 const ended = ['finishedAt', 'seq'] as const;
 
-/** The order in which each state's jobs are read, which is that of its index. No job reaches the other states. */
+/** The order in which each state's jobs are read, which is that of its index. No job reaches the other state. */
 export const orderOf = {
   delayed: ['runAt', 'seq'],
-  waiting: ['rank', 'runAt', 'seq'],
+  waiting: ['route', 'rank', 'runAt', 'seq'],
+  blocked: ['runAt', 'seq'],
   running: ['seq'],
   done: ended,
   dead: ended,

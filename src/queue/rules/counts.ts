@@ -17,10 +17,6 @@ export class Tally {
     counts[state].entered += entered;
   }
 
-  queues(): Iterable<string> {
-    return this.#byQueue.keys();
-  }
-
   rows(): Count[] {
     return [...this.#byQueue.values()].flatMap((counts) => Object.values(counts));
   }
@@ -35,8 +31,8 @@ const insertDeltas = bulk(countColumns, (db, input) =>
     .expression(db.selectFrom(input).selectAll()),
 );
 
-export function appendCounts(tx: Transaction, tally: Tally): void {
-  tx.run(insertDeltas, { rows: tally.rows() });
+export function appendCounts(tx: Transaction, rows: Count[]): void {
+  tx.run(insertDeltas, { rows });
 }
 
 /** Every count, with the deltas that are not yet folded into it. */

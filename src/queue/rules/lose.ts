@@ -5,14 +5,14 @@ import { type JobRow, lossesOfSuspect } from '../tables.js';
 import { recordFailures } from './failures.js';
 import { bury, rescue } from './moves.js';
 import { settingsOf } from './settings.js';
-import { type Moving, transition } from './transition.js';
+import { type Moving, type Ties, transition } from './transition.js';
 
-export const lostColumns = ['id', 'queue', 'state', 'attempt', 'failures', 'losses'] as const;
+export const lostColumns = ['attempt', 'failures', 'losses'] as const;
 
 /** Returns jobs whose worker has gone, with no attempt used, and ends one that keeps taking its worker with it. */
 export async function loseJobs(
   tx: Transaction,
-  lost: (Moving & Pick<JobRow, (typeof lostColumns)[number]>)[],
+  lost: (Moving & Ties & Pick<JobRow, (typeof lostColumns)[number]>)[],
 ): Promise<void> {
   const innocent = [];
   const guilty = [];

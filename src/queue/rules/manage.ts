@@ -1,8 +1,9 @@
 import type { Database } from '../../db/database.js';
 import type { Dialect } from '../../db/dialect.js';
-import { type Params, rowLimit, rowRef } from '../../db/statement.js';
+import { type Params, rowLimit } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { WaybillError } from '../../support/errors.js';
+import { partition } from '../../support/groups.js';
 import { batchLength, batchLimits } from '../../support/limits.js';
 import { type Caller, isKnownTo } from '../../support/service.js';
 import { unknownJobError } from '../errors.js';
@@ -13,14 +14,13 @@ import { topics } from '../topics.js';
 import { forEachState, isStoredState, jobsInState } from './by-state.js';
 import { countJobs } from './counts.js';
 import { deleteFailures } from './failures.js';
-import { cancel, hasten, remove, revive } from './moves.js';
-import { type Moving, transition } from './transition.js';
+import { cancel, hasten, remove, revive, reviveBlocked } from './moves.js';
+import { type Moving, movingColumns, type Ties, transition } from './transition.js';
 import { deleteOutside } from './values.js';
 
-export const managedColumns = (dialect: Dialect) =>
-  [rowRef(dialect), 'id', 'queue', 'state', 'holder', 'outsideBytes'] as const;
+export const managedColumns = (dialect: Dialect) => [...movingColumns(dialect), 'holder', 'outsideBytes'] as const;
 
-type Managed = Moving & Pick<JobRow, 'holder' | 'outsideBytes'>;
+type Managed = Moving & Ties & Pick<JobRow, 'holder' | 'outsideBytes'>;
 
 const lockJob = statement((db, $: Params<JobRequest>, dialect) =>
   db
@@ -46,7 +46,11 @@ const actions: Record<Action, (tx: Transaction, jobs: Managed[]) => number> = {
   },
 
   retry(tx, jobs) {
-    transition(tx, jobs[0]?.state === 'delayed' ? hasten : revive, jobs, {});
+    const [delayed, ended] = partition(jobs, ({ state }) => state === 'delayed');
+    const [tied, free] = partition(ended, ({ line }) => line !== null);
+    transition(tx, hasten, delayed, {});
+    transition(tx, revive, free, {});
+    transition(tx, reviveBlocked, tied, {});
     return jobs.length;
   },
 

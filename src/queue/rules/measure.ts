@@ -4,7 +4,7 @@ import type { Transaction } from '../../db/transaction.js';
 import type { MeasureResponse } from '../../generated/waybill/local/oversight_pb.js';
 import { groupBy } from '../../support/groups.js';
 import type { Plain } from '../../support/service.js';
-import { statement } from '../tables.js';
+import { statement, unrouted } from '../tables.js';
 import { jobsInState } from './by-state.js';
 import { totals } from './counts.js';
 
@@ -14,10 +14,10 @@ const maxPriorities = 50;
 
 const selectTotals = statement((db) => totals(db));
 
-const selectFirstAfterRank = statement((db, $: Params<{ queue: string; rank: number }>) =>
+const selectFirstFromRank = statement((db, $: Params<{ queue: string; route: number; rank: number }>) =>
   jobsInState(db, $.queue, 'waiting')
-    .select(['rank', 'runAt', 'createdAt'])
-    .where('rank', '>', sql<number>`cast(${$.rank} as bigint)`)
+    .select(['route', 'rank', 'runAt', 'createdAt'])
+    .where(sql<boolean>`(route, rank) >= (cast(${$.route} as bigint), cast(${$.rank} as bigint))`)
     .limit(sql.lit(1)),
 );
 
@@ -53,11 +53,11 @@ export async function measure(tx: Transaction, since = tx.now): Promise<Plain<Me
 /** The ready index is in order of priority, so this steps from the head of one priority to the next. */
 async function oldestWaiting(tx: Transaction, queue: string): Promise<number> {
   let oldest = tx.now;
-  for (let rank = Number.MIN_SAFE_INTEGER, steps = 0; steps < maxPriorities; steps++) {
-    const first = await tx.first(selectFirstAfterRank, { queue, rank });
+  for (let from = { route: unrouted, rank: Number.MIN_SAFE_INTEGER }, steps = 0; steps < maxPriorities; steps++) {
+    const first = await tx.first(selectFirstFromRank, { queue, ...from });
     if (!first) break;
     oldest = Math.min(oldest, readyAt(first));
-    rank = first.rank;
+    from = { route: first.route, rank: first.rank + 1 };
   }
   return oldest;
 }

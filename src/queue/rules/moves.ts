@@ -1,17 +1,26 @@
 import { sql } from 'kysely';
 import type { RowRef } from '../../db/dialect.js';
 import type { Params } from '../../db/statement.js';
-import { type JobRow, statement } from '../tables.js';
-import { type Move, moveEachTo, moveTo } from './transition.js';
+import { type JobRow, statement, turns } from '../tables.js';
+import { type Move, moveEachTo, moveTo, type Ties } from './transition.js';
 
 // The state machine of a job. docs/architecture.md draws it.
 
 const grown = { outsideBytes: sql<number>`outside_bytes + input.added_bytes` };
 const failed = { ...grown, failures: sql<number>`failures + 1` };
+const afresh = ($: Params<{ now: number }>) => ({ runAt: $.now, attempt: 0, losses: 0 });
 const attemptUnused = { attempt: sql<number>`attempt - 1` };
 
 /** delayed → waiting */
 export const promote = moveTo('waiting');
+
+const turnHasCome = { turn: sql<number>`case when line is not null then ${sql.lit(turns.come)} end` };
+
+/** blocked → waiting, behind all that are ready, so that keys take turns */
+export const unblock = moveTo('waiting', ($) => ({ ...turnHasCome, runAt: $.now }));
+
+/** blocked → delayed, its own delay still ahead */
+export const unblockEarly = moveTo('delayed', () => turnHasCome);
 
 /** waiting → running */
 export const start = moveTo(
@@ -63,14 +72,20 @@ export const cancel = moveTo('cancelled');
 export const hasten = moveTo('waiting', ($) => ({ runAt: $.now }));
 
 /** dead or cancelled → waiting, with all its attempts again */
-export const revive = moveTo('waiting', ($) => ({ runAt: $.now, attempt: 0, losses: 0 }));
+export const revive = moveTo('waiting', afresh);
+
+/** dead or cancelled → blocked, back in its line */
+export const reviveBlocked = moveTo('blocked', ($) => ({
+  ...afresh($),
+  turn: sql<number>`case when line is not null then ${sql.lit(turns.later)} end`,
+}));
 
 const deleteRows = statement((db, $: Params<{ refs: RowRef[] }>, dialect) =>
   db.deleteFrom('jobs').where(dialect.among(dialect.refColumn, $.refs)),
 );
 
 /** Any state but running → gone */
-export const remove: Move<unknown, unknown> = {
+export const remove: Move<Ties, unknown> = {
   to: 'deleted',
   write: (tx, jobs) => tx.run(deleteRows, { refs: jobs.map(({ ref }) => ref) }),
 };

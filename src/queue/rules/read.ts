@@ -3,6 +3,7 @@ import { type Params, Slot } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { groupBy } from '../../support/groups.js';
 import { batchLength } from '../../support/limits.js';
+import { unscoped } from '../../support/scope.js';
 import { type Caller, isKnownTo } from '../../support/service.js';
 import type { JobMessage, JobRequest, ListRequest, ListResponse, QueueSummary } from '../messages.js';
 import { type JobRow, statement } from '../tables.js';
@@ -16,7 +17,7 @@ const pageLength = 500;
 
 const shown = [
   ...['seq', 'id', 'queue', 'owner', 'state', 'rank', 'attempt', 'outsideBytes', 'progress', 'result', 'data'],
-  ...['createdAt', 'runAt', 'startedAt', 'finishedAt'],
+  ...['line', 'route', 'createdAt', 'runAt', 'startedAt', 'finishedAt'],
 ] as const satisfies (keyof JobRow)[];
 
 type Shown = Pick<JobRow, (typeof shown)[number]>;
@@ -78,6 +79,7 @@ async function toMessages(tx: Transaction, rows: Shown[]): Promise<JobMessage[]>
     id: row.id,
     queue: row.queue,
     state: row.state,
+    key: row.line === null ? undefined : unscoped(row.line),
     data: row.data === null ? data.get(row.id) : { json: row.data },
     result: row.result === null ? results.get(row.id) : { json: row.result },
     progress: row.progress ?? undefined,

@@ -2,36 +2,40 @@ import { type Expression, sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import type { Probe } from '../../db/waiters.js';
-import { hasEnded, openStates } from '../states.js';
-import { bulk, inState, isRetrying, statement } from '../tables.js';
+import { hasEnded, type JobState } from '../states.js';
+import { bulk, inState, isRetrying, statement, unrouted } from '../tables.js';
 import { countJobs } from './counts.js';
 import { defaultSettings, overlay } from './settings.js';
 
 // The conditions that calls wait for.
 
-/** Gives those of `queues` that are not paused and have a waiting job of this kind. */
-export function queuesWith(kind: Expression<boolean>): (tx: Transaction, queues: string[]) => Promise<string[]> {
-  const select = bulk({ name: 'text' }, (db, input) =>
-    db
+export interface Lane {
+  queue: string;
+  /** Its jobs are the queue's unrouted ones, and those routed to this client. */
+  route: number;
+}
+
+/** Gives those of `lanes` whose queue is not paused, and that have a waiting job of this kind. */
+export function lanesWith(kind: Expression<boolean>): (tx: Transaction, lanes: Lane[]) => Promise<Lane[]> {
+  const select = bulk({ name: 'text', route: 'integer' }, (db, input) => {
+    // Ordered and limited, so that it can only be one step into the index.
+    const firstOn = (route: Expression<number>) =>
+      db
+        .selectFrom('jobs')
+        .select('seq')
+        .where(sql<boolean>`queue = input.name and route = ${route}`)
+        .where(kind)
+        .orderBy('rank')
+        .limit(sql.lit(1));
+    return db
       .selectFrom(input)
       .leftJoin('queues', 'queues.name', 'input.name')
-      .select(['input.name', 'queues.settings'])
-      .where(
-        // Ordered and limited, so that it can only be one step into the index.
-        db
-          .selectFrom('jobs')
-          .select('seq')
-          .where(sql<boolean>`queue = input.name`)
-          .where(kind)
-          .orderBy('rank')
-          .limit(1),
-        'is not',
-        null,
-      ),
-  );
-  return async (tx, queues) => {
-    const found = await tx.all(select, { rows: queues.map((name) => ({ name })) });
-    return found.filter(({ settings }) => !overlay(defaultSettings, settings).paused).map(({ name }) => name);
+      .select(['input.name as queue', 'input.route', 'queues.settings'])
+      .where(sql<boolean>`coalesce(${firstOn(sql.lit(unrouted))}, ${firstOn(sql.ref('input.route'))}) is not null`);
+  });
+  return async (tx, lanes) => {
+    const found = await tx.all(select, { rows: lanes.map(({ queue, route }) => ({ name: queue, route })) });
+    return found.filter(({ settings }) => !overlay(defaultSettings, settings).paused);
   };
 }
 
@@ -52,15 +56,19 @@ const findRetrying = statement((db, $: OfQueue) =>
   db.selectFrom('jobs').select('seq').where(isRetrying).where('queue', '=', $.queue).limit(1),
 );
 
-const findDue = statement((db, $: OfQueue) =>
-  db
-    .selectFrom('jobs')
-    .select('seq')
-    .where(inState('delayed'))
-    .where('runAt', '<=', $.now)
-    .where('queue', '=', $.queue)
-    .limit(1),
-);
+const findDueIn = (state: JobState) =>
+  statement((db, $: OfQueue) =>
+    db
+      .selectFrom('jobs')
+      .select('seq')
+      .where(inState(state))
+      .where('runAt', '<=', $.now)
+      .where('queue', '=', $.queue)
+      .limit(1),
+  );
+
+const findDue = findDueIn('delayed');
+const findBlocked = findDueIn('blocked');
 
 export const drainedQueues: Probe = async (tx, queues) => {
   const drained = await Promise.all(queues.map((queue) => isDrained(tx, queue)));
@@ -69,7 +77,8 @@ export const drainedQueues: Probe = async (tx, queues) => {
 
 async function isDrained(tx: Transaction, queue: string): Promise<boolean> {
   const counts = await countJobs(tx, queue);
-  if (openStates.some((state) => state !== 'delayed' && counts[state] > 0)) return false;
+  if (counts.waiting + counts.running + counts.forwarded > 0) return false;
   const params = { queue, now: tx.now };
+  if (counts.blocked > 0 && (await tx.first(findBlocked, params))) return false;
   return counts.delayed === 0 || !((await tx.first(findRetrying, params)) ?? (await tx.first(findDue, params)));
 }

@@ -2,12 +2,14 @@ import type { Database } from '../../db/database.js';
 import { type Params, rowRef } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { requireHeartbeat } from '../../placement/rules/heartbeats.js';
+import { leave } from '../../placement/rules/members.js';
 import { type Caller, canSee } from '../../support/service.js';
 import { holdKey } from '../hold.js';
 import type { Hold, ReviewRequest, ReviewResponse } from '../messages.js';
-import { inState, isSuspect, statement } from '../tables.js';
+import { inState, isSuspect, statement, unrouted } from '../tables.js';
 import { release } from './moves.js';
-import { queuesWith } from './readiness.js';
+import { lanesWith } from './readiness.js';
+import { poolsToLeave } from './sticky.js';
 import { transition } from './transition.js';
 
 const selectHeld = statement((db, $: Params<{ holder: number }>) =>
@@ -23,18 +25,20 @@ const lockStrays = statement((db, $: Params<{ ids: string[]; holder: number }>, 
     .modifyEnd(dialect.lock),
 );
 
-const queuesWithSuspects = queuesWith(isSuspect);
+const lanesWithSuspects = lanesWith(isSuspect);
 
-/** Frees the jobs that a client was given but never received, and names those that it no longer has. */
+/**
+ * Frees the jobs that a client was given but never received, and the keys of sticky queues that it no
+ * longer works. Names the jobs that it no longer has.
+ */
 export async function review(db: Database, caller: Caller, request: ReviewRequest): Promise<ReviewResponse> {
   const { clientId, held, lastClaim, openClaims, queues } = request;
-  const [stored, suspectQueues] = await db.read((tx) =>
+  const lanes = queues.filter((queue) => canSee(caller, queue)).map((queue) => ({ queue, route: unrouted }));
+  const [stored, suspects, pools] = await db.read((tx) =>
     Promise.all([
       tx.all(selectHeld, { holder: clientId }),
-      queuesWithSuspects(
-        tx,
-        queues.filter((queue) => canSee(caller, queue)),
-      ),
+      lanesWithSuspects(tx, lanes),
+      poolsToLeave(tx, clientId, queues),
       requireHeartbeat(tx, caller, clientId),
     ]),
   );
@@ -45,9 +49,10 @@ export async function review(db: Database, caller: Caller, request: ReviewReques
     (job) => !received.has(holdKey(job)) && !open.has(job.claim) && (job.claim ?? 0) <= lastClaim,
   );
   if (strays.length > 0) await db.write((tx) => releaseStrays(tx, clientId, strays));
+  for (const { id, pool } of pools) await db.write((tx) => leave(tx, caller, { pool, memberId: id }));
 
   const kept = new Set(stored.map(holdKey));
-  return { lost: held.filter((job) => !kept.has(holdKey(job))), suspectQueues };
+  return { lost: held.filter((job) => !kept.has(holdKey(job))), suspectQueues: suspects.map(({ queue }) => queue) };
 }
 
 /** Gives back jobs that were claimed for a client that will never see them. */

@@ -7,7 +7,9 @@ import { topics } from '../topics.js';
 
 const hourMs = 3_600_000;
 
-export type Settings = Required<Omit<QueueSettings, 'timeoutMs'>> & Pick<QueueSettings, 'timeoutMs'>;
+type WithoutDefault = 'timeoutMs' | 'sticky';
+
+export type Settings = Required<Omit<QueueSettings, WithoutDefault>> & Pick<QueueSettings, WithoutDefault>;
 
 export const defaultSettings: Readonly<Settings> = {
   attempts: 5,
@@ -26,6 +28,11 @@ export function overlay(base: Settings, stored: string | null | undefined): Sett
   return stored ? { ...base, ...JSON.parse(stored) } : base;
 }
 
+/** Whether a claim must do more than take the next jobs. */
+export function isSpecial({ paused, sticky }: QueueSettings): boolean {
+  return Boolean(paused || sticky);
+}
+
 type Named = Params<{ name: string }>;
 
 const selectOne = statement((db, $: Named) => db.selectFrom('queues').select('settings').where('name', '=', $.name));
@@ -40,8 +47,8 @@ const lockOrCreate = statement((db, $: Named) =>
     .returning('settings'),
 );
 
-const updateOne = statement((db, $: Params<{ name: string; settings: string }>) =>
-  db.updateTable('queues').set({ settings: $.settings }).where('name', '=', $.name),
+const updateOne = statement((db, $: Params<{ name: string; settings: string; special: number }>) =>
+  db.updateTable('queues').set({ settings: $.settings, special: $.special }).where('name', '=', $.name),
 );
 
 export async function settingsOf(tx: Transaction, queue: string): Promise<Settings> {
@@ -57,8 +64,14 @@ export async function allSettings(tx: Transaction): Promise<Map<string, Settings
 export async function configure(tx: Transaction, { queue, set = {}, reset }: ConfigureRequest): Promise<void> {
   const stored = await tx.first(lockOrCreate, { name: queue });
   const settings = JSON.parse(stored?.settings ?? '{}');
+  // Once set it stays, as false, so that upkeep goes on freeing the jobs that were routed.
+  const neutral = settings.sticky === undefined ? {} : { sticky: false };
   for (const name of reset) delete settings[name];
   for (const [name, value] of Object.entries(set)) if (value !== undefined) settings[name] = value;
-  tx.run(updateOne, { name: queue, settings: JSON.stringify(settings) });
+  tx.run(updateOne, {
+    name: queue,
+    settings: JSON.stringify({ ...neutral, ...settings }),
+    special: Number(isSpecial(settings)),
+  });
   if (!settings.paused) tx.notify(topics.ready(queue));
 }

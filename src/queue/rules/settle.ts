@@ -1,5 +1,6 @@
 import { type Params, rowRef } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
+import { partition } from '../../support/groups.js';
 import { anyToken, onDeadline } from '../hold.js';
 import type { ExchangeRequest, Outcome } from '../messages.js';
 import { statement } from '../tables.js';
@@ -7,15 +8,15 @@ import { backoffMs } from './backoff.js';
 import { recordFailures } from './failures.js';
 import { backOff, bury, complete, completeWithResult, release } from './moves.js';
 import { overlay, settingsOf } from './settings.js';
-import { type Moving, transition } from './transition.js';
+import { type Moving, type Ties, tieColumns, transition } from './transition.js';
 import { inlineOf, outsideBytesOf, storeOutside } from './values.js';
 
-type Settling = Moving & { outcome: Outcome };
+type Settling = Moving & Ties & { outcome: Outcome };
 
 const lockHeld = statement((db, $: Params<{ ids: string[]; queue: string; holder: number }>, dialect) =>
   db
     .selectFrom('jobs')
-    .select([rowRef(dialect), 'id', 'token'])
+    .select([rowRef(dialect), 'id', 'token', ...tieColumns])
     .where(dialect.among('id', $.ids))
     .where('queue', '=', $.queue)
     .where('holder', '=', $.holder)
@@ -26,13 +27,13 @@ const selectHistory = statement((db, $: Params<{ ids: string[] }>, dialect) =>
   db.selectFrom('jobs').select(['id', 'attempt', 'failures', 'settings']).where(dialect.among('id', $.ids)),
 );
 
-/** Records each outcome whose token is still current, and gives the ids of the others. */
+/** Records each outcome whose token is still current. `refused` are the others, and `tied` if any may be waited for. */
 export async function settleJobs(
   tx: Transaction,
   { queue, clientId, outcomes }: Pick<ExchangeRequest, 'queue' | 'clientId' | 'outcomes'>,
   random: () => number,
-): Promise<string[]> {
-  if (outcomes.length === 0) return [];
+): Promise<{ refused: string[]; tied: boolean }> {
+  if (outcomes.length === 0) return { refused: [], tied: false };
   const unsettled = new Map<string, Outcome>();
   // A worker may have held one job twice, and only its later claim can be current.
   for (const outcome of outcomes)
@@ -40,19 +41,19 @@ export async function settleJobs(
   const held = await tx.all(lockHeld, { ids: outcomes.map(({ id }) => id), queue, holder: clientId });
 
   const byKind: Record<ReturnType<typeof kindOf>, Settling[]> = { done: [], result: [], failed: [], unfinished: [] };
-  for (const { ref, id, token } of held) {
+  for (const { ref, id, token, line } of held) {
     const outcome = unsettled.get(id);
     const current = outcome?.token === token || (outcome?.token === anyToken && clientId === onDeadline);
     if (!outcome || !current) continue;
     unsettled.delete(id);
-    byKind[kindOf(outcome)].push({ ref, id, queue, state: 'running', outcome });
+    byKind[kindOf(outcome)].push({ ref, id, queue, state: 'running', line, outcome });
   }
 
   transition(tx, complete, byKind.done, {});
   transition(tx, release, byKind.unfinished, {});
   if (byKind.result.length > 0) storeResults(tx, byKind.result);
   if (byKind.failed.length > 0) await failJobs(tx, queue, byKind.failed, random);
-  return [...unsettled.keys()];
+  return { refused: [...unsettled.keys()], tied: held.some(({ line }) => line !== null) };
 }
 
 function kindOf({ error, unfinished, json, bytes }: Outcome) {
@@ -63,14 +64,9 @@ function kindOf({ error, unfinished, json, bytes }: Outcome) {
 
 function storeResults(tx: Transaction, jobs: Settling[]): void {
   const outcomes = jobs.map(({ outcome }) => outcome);
-  const rows = jobs.map(({ ref, id, queue, state, outcome }) => ({
-    ref,
-    id,
-    queue,
-    state,
-    result: inlineOf(outcome),
-    addedBytes: outsideBytesOf(outcome),
-  }));
+  const rows = jobs.map((job) =>
+    Object.assign(job, { result: inlineOf(job.outcome), addedBytes: outsideBytesOf(job.outcome) }),
+  );
   storeOutside(tx, 'result', outcomes);
   transition(tx, completeWithResult, rows, {});
 }
@@ -90,8 +86,7 @@ async function failJobs(tx: Transaction, queue: string, failed: Settling[], rand
     return { ...job, ...history, error, addedBytes: error.length, last, runAt };
   });
 
-  const dead = jobs.filter(({ last }) => last);
-  const retrying = jobs.filter(({ last }) => !last);
+  const [dead, retrying] = partition(jobs, ({ last }) => last);
   recordFailures(tx, jobs);
   transition(tx, bury, dead, {});
   transition(tx, backOff, retrying, {});

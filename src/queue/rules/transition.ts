@@ -1,13 +1,16 @@
 import { type Expression, sql } from 'kysely';
-import type { InputColumns, InputRow, RowRef } from '../../db/dialect.js';
-import type { Params, Statement } from '../../db/statement.js';
-import type { Transaction } from '../../db/transaction.js';
-import { hasEnded, type JobState } from '../states.js';
-import { bulk, type JobRow, statement } from '../tables.js';
-import { topics } from '../topics.js';
-import { appendCounts, Tally } from './counts.js';
+import type { Dialect, InputColumns, InputRow, RowRef } from '../../db/dialect.js';
+import { type Params, rowRef, type Statement } from '../../db/statement.js';
+import { Backlog, type Transaction } from '../../db/transaction.js';
+import { type EndState, hasEnded, type JobState } from '../states.js';
+import { bulk, type JobRow, statement, unrouted } from '../tables.js';
 
-interface Placed {
+export const tieColumns = ['line'] as const;
+
+/** What binds a job to others. All are null for a plain job. */
+export type Ties = Pick<JobRow, (typeof tieColumns)[number]>;
+
+export interface Placed extends Partial<Ties> {
   id: string;
   queue: string;
   state: JobState;
@@ -18,11 +21,27 @@ export interface Moving extends Placed {
   ref: RowRef;
 }
 
+/** All that any move needs to know of a job. */
+export const movingColumns = (dialect: Dialect) => [rowRef(dialect), 'id', 'queue', 'state', ...tieColumns] as const;
+
 /** One arrow of the state machine, and the write that takes it. */
 export interface Move<Details, Values> {
   to: JobState | 'deleted';
   write(tx: Transaction, jobs: readonly (Moving & Details)[], values: Values): void;
 }
+
+/** Others wait for a job that ends or is blocked, so such a move must know its ties. */
+type Needs<To> = To extends EndState | 'blocked' ? Ties : unknown;
+
+export interface Change {
+  to: JobState | 'deleted';
+  jobs: readonly Placed[];
+  /** False for jobs that have just been added. */
+  existed: boolean;
+}
+
+/** Whatever must follow a change of state is done by this backlog's chore, in follow-up.ts. */
+export const changes = new Backlog<Change>();
 
 /** Moves jobs from one state to another. Every change of state is made by this, or by `admit`. */
 export function transition<Details, Values>(
@@ -33,56 +52,41 @@ export function transition<Details, Values>(
 ): void {
   if (jobs.length === 0) return;
   move.write(tx, jobs, values);
-  record(tx, move.to, jobs, true);
+  tx.defer(changes, { to: move.to, jobs, existed: true });
 }
 
 /** Accounts for jobs that have just been stored in `state`. */
 export function admit(tx: Transaction, state: JobState, jobs: readonly Placed[]): void {
-  if (jobs.length > 0) record(tx, state, jobs, false);
+  if (jobs.length > 0) tx.defer(changes, { to: state, jobs, existed: false });
 }
 
-/** Whatever must follow a change of state hooks in here, inside the same transaction. */
-function record(tx: Transaction, to: JobState | 'deleted', jobs: readonly Placed[], existed: boolean): void {
-  const tally = new Tally();
-  for (const { queue, state } of jobs) {
-    if (existed) tally.add(queue, state, -1, 0);
-    if (to !== 'deleted') tally.add(queue, to, 1, 1);
-  }
-  appendCounts(tx, tally);
-
-  if (to === 'delayed') tx.notify(topics.delayed);
-  for (const queue of tally.queues()) {
-    if (to === 'waiting') tx.notify(topics.ready(queue));
-    else if (to === 'deleted' || hasEnded(to)) tx.notify(topics.ended(queue));
-  }
-}
-
-type Changes = { [Column in keyof JobRow]?: Expression<JobRow[Column] | null> | JobRow[Column] };
+type Columns = { [Column in keyof JobRow]?: Expression<JobRow[Column] | null> | JobRow[Column] };
 type Now = { now: number };
 
-/** Only a running job has a holder, and only an ended one has a finishing time. */
-function arriveAt(to: JobState, $: Params<Now>, changes: Changes): object {
+/** Only a running job has a holder, and only a waiting one a route. An ended one has left its line. */
+function arriveAt(to: JobState, $: Params<Now>, columns: Columns): object {
   const none = sql.lit(null);
   return {
     state: sql.lit(to),
+    route: sql.lit(unrouted),
     holder: none,
     claim: none,
     deadline: none,
     endless: none,
-    finishedAt: hasEnded(to) ? $.now : none,
-    ...changes,
+    ...(hasEnded(to) ? { finishedAt: $.now, turn: none } : { finishedAt: none }),
+    ...columns,
   };
 }
 
-/** Defines a move that makes the same `changes` to every job. */
-export function moveTo<Values>(
-  to: JobState,
-  changes: ($: Params<Values & Now>) => Changes = () => ({}),
-): Move<unknown, Omit<Values, 'now'>> {
+/** Defines a move that sets the same `columns` in every job. */
+export function moveTo<To extends JobState, Values>(
+  to: To,
+  columns: ($: Params<Values & Now>) => Columns = () => ({}),
+): Move<Needs<To>, Omit<Values, 'now'>> {
   const update = statement((db, $: Params<Now & { refs: RowRef[] }>, dialect) =>
     db
       .updateTable('jobs')
-      .set(arriveAt(to, $, changes($ as Params<unknown> as Params<Values & Now>)))
+      .set(arriveAt(to, $, columns($ as Params<unknown> as Params<Values & Now>)))
       .where(dialect.among(dialect.refColumn, $.refs)),
   );
   return {
@@ -91,17 +95,17 @@ export function moveTo<Values>(
   };
 }
 
-/** Defines a move to which each job brings its own `details`. `changes` reads them from the table `input`. */
-export function moveEachTo<const Details extends InputColumns>(
-  to: JobState,
+/** Defines a move to which each job brings its own `details`. `columns` reads them from the table `input`. */
+export function moveEachTo<To extends JobState, const Details extends InputColumns>(
+  to: To,
   details: Details,
-  changes: Changes,
-): Move<InputRow<Details>, unknown> {
+  columns: Columns,
+): Move<InputRow<Details> & Needs<To>, unknown> {
   const update = bulk({ ref: 'ref', ...details }, (db, input, $: Params<Now>, { refColumn }) =>
     db
       .updateTable('jobs')
       .from(input)
-      .set(arriveAt(to, $, changes))
+      .set(arriveAt(to, $, columns))
       .where(sql<boolean>`jobs.${sql.ref(refColumn)} = input.ref`),
   );
   return { to, write: (tx, rows) => tx.run(update as Statement<unknown>, { now: tx.now, rows }) };

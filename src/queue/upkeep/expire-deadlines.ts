@@ -1,10 +1,10 @@
 import { sql } from 'kysely';
-import { type Params, rowRef } from '../../db/statement.js';
+import type { Params } from '../../db/statement.js';
 import { whenDue } from '../../db/when-due.js';
 import { batchLimits } from '../../support/limits.js';
 import { loseJobs, lostColumns } from '../rules/lose.js';
 import { redeliver } from '../rules/moves.js';
-import { transition } from '../rules/transition.js';
+import { movingColumns, transition } from '../rules/transition.js';
 import { isOnDeadline, statement } from '../tables.js';
 import { topics } from '../topics.js';
 
@@ -15,7 +15,7 @@ const selectNext = statement((db) =>
 const lockOverdue = statement((db, $: Params<{ now: number }>, dialect) =>
   db
     .selectFrom('jobs')
-    .select([rowRef(dialect), ...lostColumns, 'endless'])
+    .select([...movingColumns(dialect), ...lostColumns, 'endless'])
     .where(isOnDeadline)
     .where('deadline', '<=', $.now)
     .limit(sql.lit(batchLimits.items))

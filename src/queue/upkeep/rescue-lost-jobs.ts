@@ -1,11 +1,11 @@
 import { type Kysely, sql } from 'kysely';
-import { rowRef } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { longIdleMs, type UpkeepTask } from '../../db/upkeep.js';
 import { topics } from '../../placement/topics.js';
 import { batchLimits } from '../../support/limits.js';
 import { onDeadline } from '../hold.js';
 import { loseJobs, lostColumns } from '../rules/lose.js';
+import { movingColumns } from '../rules/transition.js';
 import { inState, statement, type Tables } from '../tables.js';
 
 const lostJobs = (db: Kysely<Tables>) =>
@@ -19,7 +19,7 @@ const findLost = statement((db) => lostJobs(db).select('holder').limit(sql.lit(1
 
 const lockLost = statement((db, _, dialect) =>
   lostJobs(db)
-    .select([rowRef(dialect), ...lostColumns])
+    .select([...movingColumns(dialect), ...lostColumns])
     .limit(sql.lit(batchLimits.items))
     .modifyEnd(dialect.lockFree),
 );

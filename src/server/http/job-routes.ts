@@ -44,6 +44,7 @@ function addRoute(desk: FrontDesk): Route {
       attempts: 'How often to try, counting the first.',
       backoff: 'The wait after the first failure.',
       timeout: 'How long one attempt may run.',
+      key: 'The jobs of one key run one at a time, in the order added.',
     },
     takes: anyValue,
     gives: newJobId,

@@ -92,6 +92,9 @@ function onFinished({ socket }: FastifyRequest, { raw }: FastifyReply, finish: (
   }
 }
 
+/** These stay text, whatever they look like. */
+const textual = ['key'];
+
 function readQuery(given: object, { query: known = {} }: Route): Record<string, unknown> {
   const query: Record<string, unknown> = {};
   for (const [name, text] of Object.entries(given)) {
@@ -99,7 +102,7 @@ function readQuery(given: object, { query: known = {} }: Route): Record<string, 
       const choices = Object.keys(known).join(', ') || 'none';
       throw new WaybillError('INVALID_ARGUMENT', `Unknown parameter ${quote(name)}. This route takes ${choices}.`);
     }
-    query[name] = /^(-?(0|[1-9]\d*)|true|false)$/.test(text) ? JSON.parse(text) : text;
+    query[name] = !textual.includes(name) && /^(-?(0|[1-9]\d*)|true|false)$/.test(text) ? JSON.parse(text) : text;
   }
   return query;
 }

@@ -20,7 +20,15 @@ const failure = objectOf({ ...thrownError.properties, attempt: integer, at: time
 export const claimedJobs = objectOf({
   jobs: {
     type: 'array',
-    items: objectOf({ id: text, token: integer, attempt: integer, timeoutMs: integer, data: {}, dataBase64: base64 }),
+    items: objectOf({
+      id: text,
+      token: integer,
+      attempt: integer,
+      key: text,
+      timeoutMs: integer,
+      data: {},
+      dataBase64: base64,
+    }),
   },
 });
 
@@ -30,6 +38,7 @@ export const jobRecord = objectOf({
   state: { enum: jobStates },
   attempt: integer,
   priority: integer,
+  key: text,
   data: {},
   dataBase64: base64,
   result: {},

@@ -1,0 +1,85 @@
+import { sql } from 'kysely';
+import { type Params, rowRef } from '../../db/statement.js';
+import type { Transaction } from '../../db/transaction.js';
+import { tryLock } from '../../db/try-lock.js';
+import { partition } from '../../support/groups.js';
+import { batchLimits } from '../../support/limits.js';
+import { bulk, isInLine, statement, turns } from '../tables.js';
+import { topics } from '../topics.js';
+import { unblock, unblockEarly } from './moves.js';
+import { type Moving, transition } from './transition.js';
+
+// The open jobs of one key form a line. Each is added blocked, and is let go here once it is first.
+
+type OfQueue = Params<{ queue: string; lock: string }>;
+
+const lockHeads = bulk({ line: 'text' }, (db, input, $: Params<{ queue: string }>, dialect) => {
+  const key = sql.ref(dialect.primaryKey('seq', 'id'));
+  const heads = db
+    .selectFrom(input)
+    .select(
+      db
+        .selectFrom('jobs')
+        .select(key.as('key'))
+        .where(isInLine)
+        .where('queue', '=', $.queue)
+        .where(sql<boolean>`line = input.line`)
+        .orderBy('turn')
+        .orderBy('seq')
+        .limit(sql.lit(1))
+        .as('head'),
+    );
+  return db
+    .selectFrom('jobs')
+    .select([rowRef(dialect), 'id', 'runAt'])
+    .where(key, 'in', heads)
+    .where('turn', '=', sql.lit(turns.later))
+    .modifyEnd(dialect.lock);
+});
+
+const insertNudges = bulk({ line: 'text' }, (db, input, $: Params<{ queue: string }>) =>
+  db.insertInto('lineNudges').columns(['line', 'queue']).expression(sql`select line, ${$.queue} from ${input}`),
+);
+
+const takeNudges = statement((db, $: OfQueue, dialect) =>
+  db
+    .deleteFrom('lineNudges')
+    .where(sql<boolean>`(select ${dialect.tryLock($.lock)})`)
+    .where(
+      'seq',
+      'in',
+      db.selectFrom('lineNudges').select('seq').where('queue', '=', $.queue).limit(sql.lit(batchLimits.items)),
+    )
+    .returning('line'),
+);
+
+/**
+ * Lets the first job of each line go, if it is still blocked. Two transactions that did so at once could
+ * each miss the other's change, so one that finds another at it leaves a nudge for the next instead.
+ * Gives how many nudges it took.
+ */
+export async function advanceLines(tx: Transaction, queue: string, lines: Set<string>): Promise<number> {
+  const lock = `lines ${queue}`;
+  const [nudges, locked] = await Promise.all([tx.all(takeNudges, { queue, lock }), tryLock(tx, lock)]);
+  for (const { line } of nudges) lines.add(line);
+  const rows = [...lines].map((line) => ({ line }));
+  if (!locked) {
+    tx.run(insertNudges, { queue, rows });
+    if (rows.length > 0) tx.notify(topics.nudged);
+    return 0;
+  }
+
+  const heads = await tx.all(lockHeads, { queue, rows });
+  letGo(
+    tx,
+    heads.map(({ ref, id, runAt }) => ({ ref, id, runAt, queue, state: 'blocked' as const })),
+  );
+  return nudges.length;
+}
+
+/** Moves blocked jobs that have nothing left to wait for but their own delay. */
+export function letGo(tx: Transaction, jobs: (Moving & { runAt: number })[]): void {
+  const [due, early] = partition(jobs, ({ runAt }) => runAt <= tx.now);
+  transition(tx, unblock, due, {});
+  transition(tx, unblockEarly, early, {});
+}

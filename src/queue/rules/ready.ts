@@ -1,0 +1,49 @@
+import { type CompiledQuery, type Expression, type Kysely, sql } from 'kysely';
+import { type Params, rowLimit, rowRef } from '../../db/statement.js';
+import { inState, isClaimable, isSuspect, statement, type Tables } from '../tables.js';
+
+export interface Order {
+  queue: string;
+  route: number;
+  take: number;
+}
+
+const findSpecial = (db: Kysely<Tables>, $: Params<Order>) =>
+  db.selectFrom('queues').select('name').where('name', '=', $.queue).where('special', '=', sql.lit(1));
+
+const lockNextWhere = (kind: Expression<boolean>, { onlyIfPlain = false, ordered = false }) =>
+  statement((db, $: Params<Order>, dialect) =>
+    db
+      .selectFrom('jobs')
+      .select([rowRef(dialect), 'id', 'token', 'attempt', 'outsideBytes', 'settings', 'data', 'line'])
+      .$if(kind !== isClaimable, (jobs) => jobs.select('losses'))
+      .$if(ordered, (jobs) => jobs.select(['rank', 'runAt', 'seq']))
+      .where('queue', '=', $.queue)
+      .where('route', '=', $.route)
+      .where(kind)
+      .orderBy('rank')
+      .orderBy('runAt')
+      .orderBy('seq')
+      .limit(
+        onlyIfPlain
+          ? sql<number>`case when exists ${findSpecial(db, $)} then 0 else ${rowLimit($.take)} end`
+          : rowLimit($.take),
+      )
+      .modifyEnd(dialect.lockFree),
+  );
+
+const forKind = (kind: Expression<boolean>) => ({
+  /** Finds nothing in a special queue, so it can be sent before the queue's settings are known. */
+  ifPlain: lockNextWhere(kind, { onlyIfPlain: true }),
+  any: lockNextWhere(kind, { ordered: true }),
+});
+
+/** The statements that lock a queue's next ready jobs, by who asks. */
+export const lockNext = {
+  usual: forKind(isClaimable),
+  suspects: forKind(isSuspect),
+  /** A worker with no heartbeat has no review to fetch suspects by, so it gets them with the rest. */
+  all: forKind(inState('waiting')),
+};
+
+export type ReadyJob = ReturnType<typeof lockNext.usual.any.compile> extends CompiledQuery<infer Row> ? Row : never;

@@ -1,0 +1,81 @@
+import { sql } from 'kysely';
+import type { Params } from '../../db/statement.js';
+import type { Transaction } from '../../db/transaction.js';
+import { idleMs, longIdleMs, type UpkeepTask } from '../../db/upkeep.js';
+import { liveMembers } from '../../placement/rules/members.js';
+import { keysToSpread, spreadKeys } from '../../placement/rules/spread.js';
+import { topics as placementTopics } from '../../placement/topics.js';
+import { batchLimits } from '../../support/limits.js';
+import { allSettings } from '../rules/settings.js';
+import { poolOf } from '../rules/sticky.js';
+import { inState, statement, unrouted } from '../tables.js';
+import { topics } from '../topics.js';
+
+type OfRoute = Params<{ queue: string; route: number }>;
+
+const selectNextRoute = statement((db, $: OfRoute) =>
+  db
+    .selectFrom('jobs')
+    .select('route')
+    .where(inState('waiting'))
+    .where('queue', '=', $.queue)
+    .where('route', '>', $.route)
+    .orderBy('route')
+    .limit(sql.lit(1)),
+);
+
+const clearRoute = statement((db, $: OfRoute, dialect) =>
+  db
+    .updateTable('jobs')
+    .set({ route: unrouted })
+    .where(
+      sql.ref(dialect.primaryKey('seq', 'id')),
+      'in',
+      db
+        .selectFrom('jobs')
+        .select(sql.ref(dialect.primaryKey('seq', 'id')).as('key'))
+        .where(inState('waiting'))
+        .where('queue', '=', $.queue)
+        .where('route', '=', $.route)
+        .limit(sql.lit(batchLimits.items))
+        .modifyEnd(dialect.lockFree),
+    )
+    .returning('id'),
+);
+
+/** Frees the jobs that are routed to a worker that has gone, and moves a few keys to one that has too few. */
+export const tendStickyQueues: UpkeepTask = {
+  topic: placementTopics.memberGone,
+
+  async run(db, leads) {
+    const queues = await db.read(inspectQueues);
+    let more = false;
+    for (const { queue, deadRoutes, uneven } of queues) {
+      for (const route of deadRoutes) {
+        const cleared = await db.write((tx) => {
+          tx.notify(topics.ready(queue));
+          return tx.all(clearRoute, { queue, route });
+        });
+        more ||= cleared.length === batchLimits.items;
+      }
+      if (uneven && (await leads())) await db.write((tx) => spreadKeys(tx, poolOf(queue)));
+    }
+    return more ? 0 : queues.length > 0 ? idleMs : longIdleMs;
+  },
+};
+
+/** Every queue that is sticky, or has been. */
+async function inspectQueues(tx: Transaction) {
+  const queues = [...(await allSettings(tx))].filter(([, { sticky }]) => sticky !== undefined);
+  return Promise.all(
+    queues.map(async ([queue, { sticky }]) => {
+      const members = sticky ? await liveMembers(tx, poolOf(queue)) : [];
+      const deadRoutes: number[] = [];
+      for (let next: { route: number } | undefined = { route: unrouted }; next; ) {
+        next = await tx.first(selectNextRoute, { queue, route: next.route });
+        if (next && !members.some(({ clientId }) => clientId === next?.route)) deadRoutes.push(next.route);
+      }
+      return { queue, deadRoutes, uneven: keysToSpread(members).count > 0 };
+    }),
+  );
+}
