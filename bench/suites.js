@@ -23,7 +23,7 @@ export const contenders = {
 };
 
 const everyone = Object.keys(queues);
-const [sqlite, postgres, , synced, , graphile] = everyone;
+const [sqlite, postgres, bullmq, synced, , graphile] = everyone;
 const served = 'Waybill, through gRPC';
 const redis = 'Redis, a lock for each assignment';
 const ours = [sqlite, postgres];
@@ -31,6 +31,13 @@ const peers = everyone.filter((name) => !name.startsWith('Waybill'));
 
 /** Our figure over the best of `rivals`. For a time, the best is the lowest. */
 const ratio = (who, rivals, bound) => ({ who, rivals, ...bound });
+
+const feature = (title, workload) => ({
+  title,
+  workload,
+  who: [...ours, bullmq, synced],
+  targets: [ratio(sqlite, [bullmq, synced], { atLeast: 2 }), ratio(postgres, [synced], { atLeast: 2 })],
+});
 
 const crowded = (state) => ({
   title: `1,000,000 ${state} jobs present`,
@@ -130,6 +137,16 @@ export const suites = {
     workload: 'failover',
     who: ours,
     targets: ours.map((who) => ({ who, figure: 'seconds', atMost: 15 })),
+  },
+  dedupe: feature('Dedupe, with every fifth add a repeat', 'dedupe'),
+  'rate-limit': feature('A rate limit that is never reached', 'rateLimit'),
+  flows: feature('Flows of 10 jobs and one that takes their results', 'flows'),
+  'fan-in': { title: 'One job that waits for many, microseconds an input', workload: 'fanIn', who: ours },
+  schedules: {
+    title: 'An idle node with 10,000 schedules, share of a core',
+    workload: 'idleSchedules',
+    who: ours,
+    targets: ours.map((who) => ({ who, figure: 'percent', atMost: 2 })),
   },
   waiting: crowded('waiting'),
   delayed: crowded('delayed'),

@@ -22,7 +22,10 @@ export async function timed(work) {
   return [(performance.now() - start) / 1000, value];
 }
 
-async function addJobs(client, { jobs, callers = 1, batch, optionsOf, make = payloads(200), limitMs = maxAddMs }) {
+export async function addJobs(
+  client,
+  { jobs, callers = 1, batch, optionsOf, make = payloads(200), limitMs = maxAddMs },
+) {
   const deadline = performance.now() + limitMs;
   let added = 0;
   const caller = async () => {

@@ -1,3 +1,4 @@
+export type { SqlClient } from './db/connect.js';
 export type { OpenOptions } from './open-options.js';
 export type { ChecksumOptions, Checksums } from './placement/client/checksums.js';
 export type { ElectionOptions, Elections, Lead } from './placement/client/elections.js';
@@ -6,19 +7,22 @@ export type { Member } from './placement/client/member.js';
 export type { AssignOptions, JoinOptions, Labels, OwnedKey, PickOptions } from './placement/client/options.js';
 export type { PermitOptions, Permits } from './placement/client/permits.js';
 export type { Assignment, Pool, WorkerContact, WorkerRecord } from './placement/client/pool.js';
-export type { Handler, Job } from './queue/client/job.js';
+export type { AddOptions, Backoff, NewJob, RunOptions, TxOptions } from './queue/client/add-options.js';
+export type { QueueEvent, QueueEvents } from './queue/client/events.js';
+export type { FlowJob } from './queue/client/flow.js';
+export type { BatchHandler, BatchJob, Handler, Job } from './queue/client/job.js';
 export type {
-  AddOptions,
-  Backoff,
+  BatchOptions,
   CloseOptions,
   Keep,
-  NewJob,
   QueueConfig,
+  RateLimit,
   WaitOptions,
   WorkOptions,
 } from './queue/client/options.js';
 export type { Queue } from './queue/client/queue.js';
 export type { FailedAttempt, JobCounts, JobRecord, QueueStats } from './queue/client/records.js';
+export type { ScheduleOptions, ScheduleRecord } from './queue/client/schedules.js';
 export type { Worker } from './queue/client/worker.js';
 export type { JobError } from './queue/job-error.js';
 export { type JobState, jobStates } from './queue/states.js';

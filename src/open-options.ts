@@ -92,7 +92,7 @@ export function resolveOpen(url: unknown, given: unknown) {
     ? serverTarget(place, { token, tls, insecure })
     : /^postgres(ql)?:\/\//i.test(place)
       ? { kind: 'postgres', url: checkUrl(place), schema, poolSize, stallTimeoutMs: Math.ceil(leaseMs / 2) }
-      : { kind: 'sqlite', file: resolve(folderOf(place), 'waybill.db'), create, threads: thread };
+      : { kind: 'sqlite', file: fileOf(place), create, threads: thread };
 
   return {
     engine: { target, migrate, busyTimeoutMs },
@@ -116,12 +116,16 @@ function placeOf(url: unknown): string {
   );
 }
 
+function fileOf(place: string): string | undefined {
+  return place === ':memory:' ? undefined : resolve(folderOf(place), 'waybill.db');
+}
+
 /** A mistyped URL must not become a folder. It isn't repeated in the error, since it may hold a password. */
 function folderOf(place: string): string {
   if (place.startsWith('file:')) return fileURLToPath(place);
   if (!/:\/\/|^(postgres|postgresql|sqlite|:memory):|^\S+:\S*@|\bpassword=/i.test(place)) return place;
   throw invalid(
-    'this is not a kind of URL that Waybill knows. Pass a folder, or a URL that starts with postgres://, grpc:// or grpcs://',
+    'this is not a kind of URL that Waybill knows. Pass a folder, :memory:, or a URL that starts with postgres://, grpc:// or grpcs://',
   );
 }
 

@@ -8,7 +8,10 @@ import { type PermitOptions, Permits } from './placement/client/permits.js';
 import { Pool } from './placement/client/pool.js';
 import { Presence, type PresenceSettings } from './placement/client/presence.js';
 import type { Session as PlacementSession } from './placement/client/session.js';
+import { borrowedAdds } from './queue/borrowed-adds.js';
+import type { TxOptions } from './queue/client/add-options.js';
 import { Crew } from './queue/client/crew.js';
+import { addFlow, type FlowJob } from './queue/client/flow.js';
 import { type CloseOptions, readGrace } from './queue/client/options.js';
 import { Queue } from './queue/client/queue.js';
 import { type QueueStats, toStats } from './queue/client/records.js';
@@ -23,7 +26,7 @@ import { Tokens } from './tokens/client.js';
 type Opened = Backend & Pick<BackendConfig, 'target'>;
 
 /**
- * Opens a folder, a `postgres://` URL or a server's `grpcs://` URL. With no argument it opens `$WAYBILL_URL`, or else
+ * Opens a folder, `:memory:`, a `postgres://` URL or a server's `grpcs://` URL. With no argument it opens `$WAYBILL_URL`, or else
  * `./waybill-data`.
  */
 export async function open(url?: string | URL, options?: OpenOptions): Promise<Waybill> {
@@ -32,7 +35,7 @@ export async function open(url?: string | URL, options?: OpenOptions): Promise<W
   const backend = thread
     ? await (await import('./engine/thread.js')).openOnThread(engine, report)
     : await (await import('./engine/backend.js')).openBackend(engine, { report, clock, random });
-  return new Waybill({ ...backend, target: engine.target }, presence, clock ?? systemClock, report);
+  return new Waybill({ ...backend, target: engine.target }, presence, clock, report);
 }
 
 export class Waybill implements AsyncDisposable {
@@ -46,7 +49,9 @@ export class Waybill implements AsyncDisposable {
   #closed: Promise<void> | undefined;
 
   /** @internal */
-  constructor(backend: Opened, presence: PresenceSettings, clock: Clock, report: Report) {
+  constructor(backend: Opened, presence: PresenceSettings, givenClock: Clock | undefined, report: Report) {
+    const clock = givenClock ?? systemClock;
+    const { target } = backend;
     this.#backend = backend;
     this.#session = {
       ...backend.services,
@@ -54,6 +59,7 @@ export class Waybill implements AsyncDisposable {
       report,
       presence: new Presence(backend.services.keeper, presence, clock, report),
       holdings: new Set(),
+      addWithin: borrowedAdds(target.kind === 'postgres' ? target.schema : undefined, givenClock),
       gate: new Gate(),
       mintId: createIdMinter(() => clock.now()),
     };
@@ -80,6 +86,11 @@ export class Waybill implements AsyncDisposable {
   ): Queue<Input, Output>;
   queue(name: string, options?: { schema?: StandardSchemaV1 }): Queue {
     return new Queue(this.#session, this.#crew, name, options);
+  }
+
+  /** Stores jobs of any queues, all or none, and gives their ids. A job's `after` may name earlier ones. */
+  addFlow(jobs: readonly FlowJob[], options?: TxOptions): Promise<string[]> {
+    return this.#session.gate.pass(() => addFlow(this.#session, jobs, options));
   }
 
   /** Every queue that holds a job or has been configured, in name order. */

@@ -8,6 +8,16 @@ export async function connect({ url, run, token }) {
     placement: waybill.placement,
     add: (data, options) => queue.add(data, options),
     addMany: (items) => queue.addMany(items.map((data) => ({ data }))),
+    addOnce: (data, id) => queue.add(data, { dedupe: { id } }),
+    limitRate: (max, per) => queue.configure({ rateLimit: { max, per } }),
+    addFlow(parts, whole) {
+      const inputs = parts.map((data, n) => ({ name: `part-${n}`, queue, data }));
+      return waybill.addFlow([...inputs, { queue, data: whole, after: inputs.map(({ name }) => name) }]);
+    },
+    workFlows(concurrency, handler) {
+      const worker = queue.work((job) => handler(job.inputs), { concurrency });
+      return () => worker.close();
+    },
     work(concurrency, handler) {
       const worker = queue.work((job) => handler(job.data), { concurrency });
       return () => worker.close();

@@ -1,42 +1,45 @@
+import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { addAbortSignal } from 'node:stream';
-import { type AddOptions, type Queue, WaybillError } from '../index.js';
-import { readAddOptions } from '../queue/client/options.js';
-import { messageOf } from '../support/errors.js';
+import { type AddOptions, type Duration, WaybillError } from '../index.js';
+import { readAddOptions } from '../queue/client/add-options.js';
+import { Queue } from '../queue/client/queue.js';
+import { demand, messageOf } from '../support/errors.js';
 import { batchLimits, inBatches } from '../support/limits.js';
 import { checkName } from '../support/names.js';
 import { present } from '../support/options.js';
 import { parseJson } from './json-text.js';
 import { type Entry, type Format, readPayloads } from './payloads.js';
+import { type RunFlags, toRunOptions } from './run-flags.js';
 import { onStopSignal } from './stop-signals.js';
 import { type SharedFlags, withWaybill } from './target.js';
 import { countOf, print, toJson } from './terminal.js';
 
-interface AddFlags extends SharedFlags, Omit<AddOptions, 'backoff'> {
+interface AddFlags extends SharedFlags, RunFlags, Pick<AddOptions, 'delay' | 'runAt' | 'after' | 'onInputFailure'> {
   from?: string;
   lines?: boolean;
   null?: boolean;
-  backoff?: string | number;
+  /** True for an id made from each payload. */
+  dedupe?: string | true;
+  dedupeFor?: Duration;
+  debounce?: string;
 }
+
+type OptionsOf = (data: unknown) => AddOptions;
 
 const argumentHint = `Put text in double quotes, as in '"hello"', or pass --lines.`;
 
 export async function add(name: string, argument: string | undefined, flags: AddFlags): Promise<void> {
-  const { delay, runAt, priority, attempts, timeout, backoff, key, from } = flags;
-  const given = {
-    delay,
-    runAt,
-    priority,
-    attempts,
-    timeout,
-    key,
-    backoff: backoff === undefined ? backoff : { delay: backoff },
-  };
-  const options: AddOptions = present(given);
+  const { from } = flags;
+  const optionsOf = readFlags(flags);
   const format: Format = flags.null ? 'null' : flags.lines ? 'lines' : 'json';
   checkName('queue', name);
-  readAddOptions(options, 'add');
+  readAddOptions(optionsOf(null), 'add');
+  demand(
+    argument !== undefined || typeof flags.dedupe !== 'string',
+    'With many jobs, give --dedupe no id: each gets its own',
+  );
   if (argument === undefined ? from === undefined && process.stdin.isTTY : from !== undefined) {
     throw new WaybillError(
       'INVALID_ARGUMENT',
@@ -46,21 +49,45 @@ export async function add(name: string, argument: string | undefined, flags: Add
 
   if (argument !== undefined) {
     const data = format === 'json' ? parseJson(argument, 'The payload', argumentHint) : argument;
-    const id = await withWaybill(flags, { thread: false }, (waybill) => waybill.queue(name).add(data, options));
+    const id = await withWaybill(flags, { thread: false }, (waybill) => waybill.queue(name).add(data, optionsOf(data)));
     return print(flags.json ? toJson({ id }) : id);
   }
 
-  const added = await addFrom(from ?? '-', format, options, (use) =>
-    withWaybill(flags, {}, (waybill) => use(waybill.queue(name))),
+  let skipped = 0;
+  const sent = await addFrom(from ?? '-', format, optionsOf, (use) =>
+    withWaybill(flags, {}, async (waybill) => {
+      const queue = waybill.queue(name);
+      await use(queue);
+      skipped = Queue.producerOf(queue).merged;
+    }),
   );
-  return print(flags.json ? toJson({ added }) : `Added ${countOf(added, 'job')} to ${name}.`);
+  const added = sent - skipped;
+  if (flags.json) return print(toJson(flags.dedupe ? { added, skipped } : { added }));
+  return print(
+    `Added ${countOf(added, 'job')} to ${name}${skipped ? `, and skipped ${countOf(skipped, 'repeat')}` : ''}.`,
+  );
+}
+
+function readFlags(flags: AddFlags): OptionsOf {
+  const { delay, runAt, after, onInputFailure, dedupe, dedupeFor, debounce } = flags;
+  demand(dedupeFor === undefined || dedupe !== undefined, '--dedupe-for goes with --dedupe');
+  demand(debounce === undefined || delay !== undefined, '--debounce needs --delay');
+  const timing = debounce === undefined ? { delay } : { debounce: { id: debounce, delay: delay as Duration } };
+  const options = present({ ...toRunOptions(flags), ...timing, runAt, after, onInputFailure });
+  if (dedupe === undefined) return () => options;
+
+  const hashOf = (data: unknown) => createHash('sha256').update(JSON.stringify(data)).digest('base64url');
+  return (data) => ({
+    ...options,
+    dedupe: { id: dedupe === true ? hashOf(data) : dedupe, for: dedupeFor ?? 'forever' },
+  });
 }
 
 /** Stores batches in order, so that after any failure it can say exactly how far it got. */
 async function addFrom(
   path: string,
   format: Format,
-  options: AddOptions,
+  optionsOf: OptionsOf,
   withQueue: (use: (queue: Queue) => Promise<void>) => Promise<void>,
 ): Promise<number> {
   const interrupted = new AbortController();
@@ -76,7 +103,7 @@ async function addFrom(
     for await (const entries of read()) {
       for (const batch of inBatches(entries, ({ weight }) => weight)) {
         interrupted.signal.throwIfAborted();
-        await queue.addMany(batch.map(({ data }) => ({ data, ...options })));
+        await queue.addMany(batch.map(({ data }) => ({ data, ...optionsOf(data) })));
         added += batch.length;
         last = batch.at(-1);
       }

@@ -80,7 +80,7 @@ async function printTable(jobs: AsyncIterable<JobRecord>): Promise<void> {
   await print(rows.length > 0 ? table(['id', 'state', 'attempt', 'data', 'error'], rows) : 'No jobs.');
 }
 
-function describe({ error: _, errors, data, result, progress, ...facts }: JobRecord): string {
+function describe({ error: _, errors, logs, data, result, progress, ...facts }: JobRecord): string {
   const values = Object.entries({ data, progress, result }).map(([name, value]) => [
     name,
     value === undefined ? undefined : toJson(value),
@@ -92,5 +92,6 @@ function describe({ error: _, errors, data, result, progress, ...facts }: JobRec
     const text = stack?.includes(message) ? stack : [`${name}: ${message}`, stack].filter(Boolean).join('\n');
     return `\nAttempt ${attempt} failed at ${at.toISOString()}:\n${text}`;
   });
-  return printableLines([...fields, ...failures].join('\n'));
+  const lines = logs.map(({ at, text }, index) => `${index === 0 ? '\nLog:\n' : ''}${at.toISOString()}  ${text}`);
+  return printableLines([...fields, ...lines, ...failures].join('\n'));
 }

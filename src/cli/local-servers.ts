@@ -14,9 +14,12 @@ function noteFor(url: string | undefined): string | undefined {
 }
 
 /** Returns the way to take the note away. It is a convenience, so a read-only home is no failure. */
-export async function announceServer(url: string | undefined, tokenFile: string): Promise<() => Promise<void>> {
+export async function announceServer(
+  url: string | undefined,
+  tokenFile: string | undefined,
+): Promise<() => Promise<void>> {
   const note = noteFor(url);
-  if (!note) return async () => {};
+  if (!note || !tokenFile) return async () => {};
   await mkdir(stateFolder(), { recursive: true, mode: 0o700 })
     .then(() => writeFile(note, JSON.stringify({ pid: process.pid, tokenFile: resolve(tokenFile) }), { mode: 0o600 }))
     .catch(() => {});

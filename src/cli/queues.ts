@@ -1,4 +1,6 @@
-import { jobStates, type QueueStats, type Waybill } from '../index.js';
+import { jobStates, type QueueConfig, type QueueStats, type Waybill } from '../index.js';
+import { parseJson } from './json-text.js';
+import { onStopSignal } from './stop-signals.js';
 import { briefly, type SharedFlags, withWaybill } from './target.js';
 import { print, table, toJson } from './terminal.js';
 
@@ -24,6 +26,26 @@ export async function setPaused(action: 'pause' | 'resume', name: string, flags:
   await withWaybill(flags, briefly, (waybill) => waybill.queue(name)[action]());
   const paused = action === 'pause';
   return print(flags.json ? toJson({ name, paused }) : `${paused ? 'Paused' : 'Resumed'} ${name}.`);
+}
+
+export async function configure(name: string, json: string, flags: SharedFlags): Promise<void> {
+  const config = parseJson(json, 'The settings', `Give one object, as in '{"attempts":3}'.`) as QueueConfig;
+  await withWaybill(flags, { thread: false }, (waybill) => waybill.queue(name).configure(config));
+  return print(flags.json ? toJson({ configured: name }) : `Configured ${name}.`);
+}
+
+export function events(name: string, flags: SharedFlags): Promise<void> {
+  return withWaybill(flags, briefly, async (waybill) => {
+    const events = waybill.queue(name).events();
+    const stopListening = onStopSignal(events.close);
+    try {
+      for await (const event of events) {
+        await print(flags.json ? toJson(event) : `${event.at.toISOString()}  ${event.id}  ${event.type}`);
+      }
+    } finally {
+      stopListening();
+    }
+  });
 }
 
 async function statsOf(waybill: Waybill, name: string): Promise<QueueStats> {

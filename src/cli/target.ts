@@ -1,4 +1,5 @@
 import { type OpenOptions, open, type Waybill } from '../index.js';
+import { demand } from '../support/errors.js';
 import { findLocalToken } from './local-servers.js';
 import { warn } from './terminal.js';
 
@@ -23,6 +24,7 @@ export async function withWaybill<T>(
   use: (waybill: Waybill) => Promise<T>,
 ): Promise<T> {
   const { url = process.env.WAYBILL_URL || undefined, schema, insecure } = flags;
+  demand(url !== ':memory:', 'A command would lose whatever it stored in :memory:. Give a folder or a URL');
   const token = flags.token || (await findLocalToken(url));
   const tls = url?.startsWith('grpcs:') ? { ca: flags.tlsCa, cert: flags.tlsCert, key: flags.tlsKey } : undefined;
   const waybill = await open(url, { schema, token, tls, insecure, onError: warn, ...options });

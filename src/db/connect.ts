@@ -1,10 +1,12 @@
 import type { Clock } from '../support/clock.js';
 import type { Report } from '../support/errors.js';
 import { Database } from './database.js';
+import type { Chore } from './transaction.js';
 
 export interface SqliteTarget {
   kind: 'sqlite';
-  file: string;
+  /** Absent for a database in memory. */
+  file?: string;
   create: boolean;
   /** Checkpoint on a thread of its own. */
   threads: boolean;
@@ -29,6 +31,17 @@ export interface Surroundings {
   /** Replaces the database's own clock. */
   clock?: Clock;
   report: Report;
+}
+
+/** A `pg` client inside a transaction, or anything with its `query`. */
+export interface SqlClient {
+  query(text: string, values?: unknown[]): Promise<{ rows: object[]; fields?: { name: string; dataTypeID: number }[] }>;
+}
+
+/** The way to run rules inside an application's own PostgreSQL transactions. */
+export async function borrow(schema: string, chores: Chore[], clock: Clock | undefined) {
+  const { Borrower } = await import('./postgres/borrowed.js');
+  return new Borrower(schema, chores, clock);
 }
 
 /** Loads only the driver that `target` needs. */

@@ -37,6 +37,8 @@ export interface Dialect {
     sequence: RawBuilder<unknown>;
     /** A `sequence` that is also the primary key. */
     sequenceKey: RawBuilder<unknown>;
+    /** A `sequenceKey` that never gives a deleted row's number again. */
+    lastingSequenceKey: RawBuilder<unknown>;
   };
 
   /** The column that gives a row's RowRef. */

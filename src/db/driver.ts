@@ -6,16 +6,17 @@ import type { Row, Statement } from './statement.js';
  */
 export type Access = 'read' | 'write' | 'urgent';
 
-/**
- * One open transaction. Statements run in the order sent. After one fails, every later statement
- * and the commit fail with the same error.
- */
-export interface Session {
+/** Statements run in the order sent. After one fails, every later one and the commit fail with the same error. */
+export interface Queries {
   /** The database's time when the transaction began. */
   readonly now: number;
   query(statement: Statement, params: Row): Promise<Row[]>;
   /** Sends a statement without waiting for it. */
   send(statement: Statement, params: Row): void;
+}
+
+/** One open transaction. */
+export interface Session extends Queries {
   /** Resolves once the transaction is on disk. If it rejects, the session has ended too. */
   commit(): Promise<void>;
   rollback(): Promise<void>;

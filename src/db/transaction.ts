@@ -1,5 +1,5 @@
 import { getOrCreate } from '../support/groups.js';
-import type { Session } from './driver.js';
+import type { Queries } from './driver.js';
 import type { Row, Statement } from './statement.js';
 
 /** Names a kind of item that rules leave for a chore to deal with. */
@@ -24,11 +24,11 @@ export class Transaction {
   readonly topics = new Set<string>();
   readonly #chores: readonly Chore[];
   readonly #backlogs = new Map<Backlog<unknown>, unknown[]>();
-  #session: Session | undefined;
+  #queries: Queries | undefined;
 
-  constructor(session: Session, chores: readonly Chore[]) {
-    this.now = session.now;
-    this.#session = session;
+  constructor(queries: Queries, chores: readonly Chore[]) {
+    this.now = queries.now;
+    this.#queries = queries;
     this.#chores = chores;
   }
 
@@ -74,13 +74,13 @@ export class Transaction {
       await tx.catchUp();
       return result;
     } finally {
-      tx.#session = undefined;
+      tx.#queries = undefined;
     }
   }
 
-  #open(): Session {
-    if (!this.#session) throw new Error('A rule used its transaction after it had ended');
-    return this.#session;
+  #open(): Queries {
+    if (!this.#queries) throw new Error('A rule used its transaction after it had ended');
+    return this.#queries;
   }
 }
 

@@ -1,5 +1,6 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Bell } from '../support/bell.js';
-import type { Clock } from '../support/clock.js';
+import { type Clock, remainderMs } from '../support/clock.js';
 import type { Report } from '../support/errors.js';
 import { onAbort } from '../support/signals.js';
 import type { Database } from './database.js';
@@ -36,10 +37,13 @@ export async function keepUp(
   if (task.topic) db.notices.listen(task.topic, bell.ring);
 
   while (!db.closing.aborted) {
-    const delayMs = await task.run(db, leads).catch((error) => {
+    const startedAt = clock.now();
+    const waitMs = await task.run(db, leads).catch((error) => {
       if (!db.closing.aborted) report(error);
       return idleMs;
     });
-    if (delayMs > 0) await bell.wait(delayMs, clock);
+    const leftMs = remainderMs(clock, startedAt, waitMs);
+    if (leftMs > 0) await bell.wait(leftMs, clock);
+    else await nextTurn();
   }
 }

@@ -1,4 +1,5 @@
 import { Bell } from '../support/bell.js';
+import { remainderMs } from '../support/clock.js';
 import { abortError } from '../support/errors.js';
 import { onAbort } from '../support/signals.js';
 import type { Context } from './part.js';
@@ -8,7 +9,7 @@ import type { Context } from './part.js';
  * which a notice on any of `topics` cuts short. For a crowd of like waits, `Waiters` is cheaper.
  */
 export async function watch<Result extends object>(
-  { db, clock }: Context,
+  { db, clock }: Pick<Context, 'db' | 'clock'>,
   topics: string[],
   signal: AbortSignal,
   look: () => Promise<Result | number>,
@@ -21,9 +22,10 @@ export async function watch<Result extends object>(
   ];
   try {
     for (;;) {
+      const startedAt = clock.now();
       const found = await look();
       if (typeof found !== 'number') return found;
-      await bell.wait(found, clock);
+      await bell.wait(Math.max(0, remainderMs(clock, startedAt, found)), clock);
       if (signal.aborted) throw abortError(signal);
     }
   } finally {

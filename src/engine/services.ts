@@ -2,9 +2,11 @@ import type { DescMethod, DescService } from '@bufbuild/protobuf';
 import { Keeper } from '../generated/waybill/local/keeper_pb.js';
 import { Credentials, Gauges } from '../generated/waybill/local/oversight_pb.js';
 import { Checksums, Elections, Permits } from '../generated/waybill/v1/coordination_pb.js';
+import { Events } from '../generated/waybill/v1/events_pb.js';
 import { Heartbeats } from '../generated/waybill/v1/heartbeats_pb.js';
 import { Members, Pools } from '../generated/waybill/v1/pools_pb.js';
 import { Queues, Work } from '../generated/waybill/v1/queue_pb.js';
+import { Schedules } from '../generated/waybill/v1/schedules_pb.js';
 import { Tokens } from '../generated/waybill/v1/tokens_pb.js';
 import type { Call, Client, Implementation } from '../support/service.js';
 
@@ -18,6 +20,8 @@ export const servedServices = {
   checksums: Checksums,
   queues: Queues,
   work: Work,
+  schedules: Schedules,
+  events: Events,
   tokens: Tokens,
 };
 export const servedMethods = Object.values(servedServices).flatMap(({ methods }) => methods);

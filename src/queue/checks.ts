@@ -26,9 +26,25 @@ function checkPayload({ json, bytes }: Payload, what: string): void {
   if (bytes !== undefined) checkSize(bytes.length, what, limits.maxPayloadBytes);
 }
 
-function checkSettings({ attempts = 1, backoffFactor = 1, timeoutMs, loneLosses = 1 }: messages.QueueSettings): void {
-  demand(attempts >= 1 && loneLosses >= 1 && backoffFactor >= 1, 'attempts, loneLosses and backoffFactor start at 1');
+function checkSettings(settings: messages.QueueSettings & messages.RunSettings): void {
+  const { attempts = 1, backoffFactor = 1, timeoutMs, loneLosses = 1, globalConcurrency = 1, trace = '' } = settings;
+  demand(trace.length <= 55, 'trace is a W3C traceparent');
+  demand(
+    Math.min(attempts, loneLosses, globalConcurrency, backoffFactor) >= 1,
+    'attempts, loneLosses, globalConcurrency and backoffFactor start at 1',
+  );
   demand(timeoutMs !== 0, 'For no timeout, leave timeoutMs out');
+}
+
+function checkContent(job: messages.ScheduledJob): void {
+  demand(job.json !== undefined || job.bytes !== undefined, 'A job needs json or bytes');
+  demand((job.priority ?? 0) >= -maxInt32, 'The priority is too low');
+  if (job.key !== undefined) checkKey('key', job.key);
+  checkPayload(job, 'The payload');
+}
+
+function checkScheduleName({ name }: { name: string }): void {
+  checkKey('schedule name', name);
 }
 
 function checkQueue({ queue }: { queue: string }): void {
@@ -54,11 +70,35 @@ export const queueChecks = {
   NewJob(job: messages.NewJob) {
     checkId(job);
     demand(!isKeyedId(job.id), 'Version 8 UUIDs are kept for idempotency keys. Use version 7');
-    demand(job.json !== undefined || job.bytes !== undefined, 'A job needs json or bytes');
-    demand((job.priority ?? 0) >= -maxInt32, 'The priority is too low');
-    demand((job.runAt ?? 0) <= limits.lastTime, 'runAt is after the year 9999');
-    if (job.key !== undefined) checkKey('key', job.key);
-    checkPayload(job, 'The payload');
+    checkContent(job);
+    const { runAt = 0, startBy = 0, dedupe, debounce, after } = job;
+    demand(Math.max(runAt, startBy) <= limits.lastTime, 'runAt or startBy is after the year 9999');
+    if (dedupe !== undefined) checkKey('dedupe id', dedupe);
+    if (debounce !== undefined) checkKey('debounce id', debounce);
+    demand(
+      debounce === undefined || (dedupe ?? job.dedupeForMs ?? after) === undefined,
+      'debounce goes with neither dedupe nor after',
+    );
+  },
+
+  After({ ids }: { ids: string[] }) {
+    for (const id of ids) checkId({ id });
+  },
+
+  ReleaseDedupeRequest: ({ dedupe }: { dedupe: string }) => checkKey('dedupe id', dedupe),
+  ReadInputsRequest: checkJobRequest,
+  RateLimit: ({ max, perMs }: messages.RateLimit) => demand(max >= 1 && perMs >= 1, 'max and perMs start at 1'),
+  ScheduledJob: checkContent,
+  DeleteScheduleRequest: checkScheduleName,
+  ListSchedulesRequest: ({ afterName }: { afterName: string }) => afterName && checkScheduleName({ name: afterName }),
+
+  SetScheduleRequest(request: messages.SetScheduleRequest) {
+    checkScheduleName(request);
+    demand(request.job !== undefined && request.timing !== undefined, 'A schedule needs a job and a timing');
+  },
+
+  Timing({ cron, timezone }: messages.Timing) {
+    for (const text of [cron, timezone]) if (text !== undefined) checkKey('cron expression or time zone', text);
   },
 
   ListRequest(request: messages.ListRequest) {
@@ -85,6 +125,7 @@ export const queueChecks = {
   Outcome(outcome: messages.Outcome) {
     checkId(outcome);
     checkPayload(outcome, 'The result');
+    demand((outcome.snoozeUntil ?? 0) <= limits.lastTime, 'snoozeUntil is after the year 9999');
     if (outcome.error === undefined) return;
     const error = parseUntrusted(outcome.error, 'The error', limits.maxPayloadBytes) as Partial<JobError> | null;
     const { name = '', message, stack = '' } = error ?? {};
@@ -94,9 +135,15 @@ export const queueChecks = {
     );
   },
 
-  ReportProgressRequest(request: messages.ReportProgressRequest) {
+  ReportRequest(request: messages.ReportRequest) {
+    const { progress, lines, firstLine } = request;
     checkJobRequest(request);
-    parseUntrusted(request.json, 'The progress', limits.maxProgressBytes);
+    if (progress !== undefined) parseUntrusted(progress, 'The progress', limits.maxProgressBytes);
+    demand(
+      lines.length <= limits.maxLogLines && lines.every(({ length }) => length <= limits.maxLogLineLength),
+      `Send up to ${limits.maxLogLines} lines, of up to ${limits.maxLogLineLength} characters`,
+    );
+    demand(firstLine + lines.length <= maxInt32, 'firstLine is too high');
   },
 
   ReviewRequest({ queues }: messages.ReviewRequest) {

@@ -14,3 +14,7 @@ export function jobTakenError(id: string): WaybillError {
     `This worker no longer holds job ${id}: it was cancelled, or its lease ran out. Stop working on it.`,
   );
 }
+
+export function unknownScheduleError(queue: string, name: string): WaybillError {
+  return new WaybillError('NOT_FOUND', `Queue ${quote(queue)} has no schedule ${quote(name)}. Check both names.`);
+}

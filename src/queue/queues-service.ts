@@ -1,12 +1,14 @@
 import type { Database } from '../db/database.js';
 import { Waiters } from '../db/waiters.js';
 import type { Queues } from '../generated/waybill/v1/queue_pb.js';
-import { type Call, canSee, type Implementation } from '../support/service.js';
+import { quote } from '../support/names.js';
+import { type Call, canSee, deniedError, type Implementation } from '../support/service.js';
 import { waitUpTo } from '../support/signals.js';
 import { Turnstile } from '../support/turnstile.js';
 import type { IdleWorkers } from './idle-workers.js';
 import type { JobRequest } from './messages.js';
 import { add } from './rules/add.js';
+import { releaseDedupe } from './rules/aliases.js';
 import { manage } from './rules/manage.js';
 import { describeQueue, describeQueues, getJob, listJobs } from './rules/read.js';
 import { drainedQueues, endedJobs } from './rules/readiness.js';
@@ -37,12 +39,21 @@ export function queuesService(db: Database, idleWorkers: IdleWorkers): Implement
   }
 
   return {
-    async add({ queue, jobs }, { caller }) {
-      const stored = add(db, { queue, jobs, owner: caller.name });
+    add(request, { caller }) {
+      const stored = add(db, { caller, parts: [request] });
       // Woken now, an idle worker's claim joins the same commit, and the job starts one sync sooner.
-      idleWorkers.wakeOne(queue);
-      return { keyedIds: await stored };
+      idleWorkers.wakeOne(request.queue);
+      return stored;
     },
+
+    async addFlow({ parts }, { caller }) {
+      const barred = parts.find(({ queue }) => !canSee(caller, queue));
+      if (barred) throw deniedError(caller.name, `add on ${quote(barred.queue)}`);
+      return add(db, { caller, parts });
+    },
+
+    releaseDedupe: ({ queue, dedupe }, { caller }) =>
+      db.write(async (tx) => ({ changed: Number(await releaseDedupe(tx, caller, queue, dedupe)) })),
 
     get,
 

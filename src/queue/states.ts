@@ -14,6 +14,9 @@ export const actionStates = {
 
 export type Action = keyof typeof actionStates;
 
+/** What a schedule does about the ticks that it has missed. */
+export const missedChoices = ['once', 'all', 'skip'] as const;
+
 export function hasEnded(state: string): state is EndState {
   return (endStates as readonly string[]).includes(state);
 }

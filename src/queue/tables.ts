@@ -1,5 +1,4 @@
 import { type Generated, type Selectable, sql } from 'kysely';
-import type { Migration } from '../db/migrate.js';
 import { statementsOn } from '../db/statement.js';
 import type { PlacementTables } from '../placement/tables.js';
 import { onDeadline } from './hold.js';
@@ -34,9 +33,16 @@ export interface JobsTable {
   line: string | null;
   /** One of `turns` while it is in its line. */
   turn: number | null;
+  /** Its dedupe or debounce id, as in `jobAliases`. */
+  alias: string | null;
+  /** How many of its inputs have not ended. Null if it has none. */
+  awaiting: number | null;
+  /** 1 once it has been any job's input. */
+  awaited: number | null;
+  startBy: number | null;
   /** The client for which a waiting job of a sticky queue is kept. */
   route: Generated<number>;
-  /** About how much the job has in `jobValues` and `jobFailures`. Batches are sized by it. */
+  /** About how much the job has in `jobValues`, `jobFailures` and `jobLogs`. Batches are sized by it. */
   outsideBytes: number;
   /** JSON text, each of them. A payload or result that is large or binary is in `jobValues` instead. */
   settings: string | null;
@@ -55,6 +61,34 @@ export interface Count {
   entered: number;
 }
 
+/** Jobs that started together, under a rate limit. */
+export interface RateMark {
+  /** The queue, and for a limit on each key also the line. */
+  meter: string;
+  /** The jobs that its meter has counted so far, these too. */
+  total: number;
+  count: number;
+  /** No earlier than their start. */
+  at: number;
+  expiresAt: number;
+  /** The claim that took them, until its client has said that they have started. */
+  holder: number | null;
+  claim: number | null;
+}
+
+export interface ScheduleRow {
+  queue: string;
+  name: string;
+  owner: string;
+  /** JSON text, each of them. `job` holds the options of its jobs. */
+  timing: string;
+  job: string;
+  nextAt: number;
+  lastJobId: string | null;
+  json: string | null;
+  bytes: Uint8Array | null;
+}
+
 export interface Tables extends PlacementTables {
   jobs: JobsTable;
   /** Kept apart so that a change of state doesn't rewrite them. */
@@ -67,6 +101,19 @@ export interface Tables extends PlacementTables {
   queues: { name: string; settings: string; special: Generated<number> };
   /** A line that someone must look at. */
   lineNudges: { seq: Generated<number>; queue: string; line: string };
+  /** `text` is a JSON string. */
+  jobLogs: { jobId: string; token: number; number: number; at: number; text: string };
+  /** The latest job of each dedupe or debounce id. `expiresAt` is null while that job is open. */
+  jobAliases: { alias: string; jobId: string; windowMs: number; expiresAt: number | null };
+  /** What each job waits for. `pending` is 1 until the input's end has been counted. Kept until the job is done. */
+  jobInputs: { jobId: string; position: number; inputId: string; pending: number };
+  /** An ended job whose dependants someone must look at. */
+  inputNudges: { seq: Generated<number>; inputId: string };
+  rateMarks: RateMark;
+  schedules: ScheduleRow;
+  watchers: { id: number; queue: string; owner: string };
+  /** What a watcher has yet to read. `ids` are joined by spaces. */
+  jobEvents: { seq: Generated<number>; watcher: number; type: string; at: number; ids: string };
 }
 
 export const { statement, bulk } = statementsOn<Tables>();
@@ -87,102 +134,6 @@ export const isSuspect = sql<boolean>`state = 'waiting' and losses >= ${sql.lit(
 export const isClaimable = sql<boolean>`state = 'waiting' and losses < ${sql.lit(lossesOfSuspect)}`;
 export const isOnDeadline = sql<boolean>`state = 'running' and holder = ${sql.lit(onDeadline)}`;
 export const isInLine = sql<boolean>`turn is not null`;
+export const canExpire = sql<boolean>`start_by is not null and attempt = 0 and finished_at is null`;
+export const isUnconfirmed = sql<boolean>`holder is not null`;
 export const isRetrying = sql<boolean>`state = 'delayed' and token > 0`;
-
-const readyOrder = ['queue', 'route', 'rank', 'runAt', 'seq'];
-
-export const migrations: Migration[] = [
-  {
-    name: 'queue-1',
-    breaking: true,
-    steps: ({ builder: { schema }, types, tuneForChurn, tuneForLargeValues }) => [
-      schema
-        .createTable('jobs')
-        .addColumn('seq', types.sequence)
-        .addColumn('id', types.idKey)
-        .addColumn('queue', types.text, (column) => column.notNull())
-        .addColumn('owner', types.text, (column) => column.notNull())
-        .addColumn('state', types.text, (column) => column.notNull())
-        .addColumn('rank', 'integer', (column) => column.notNull())
-        .addColumn('runAt', types.integer, (column) => column.notNull())
-        .addColumn('createdAt', types.integer, (column) => column.notNull())
-        .addColumn('startedAt', types.integer)
-        .addColumn('finishedAt', types.integer)
-        .addColumn('attempt', 'integer', (column) => column.notNull().defaultTo(0))
-        .addColumn('token', 'integer', (column) => column.notNull().defaultTo(0))
-        .addColumn('failures', 'integer', (column) => column.notNull().defaultTo(0))
-        .addColumn('losses', 'integer', (column) => column.notNull().defaultTo(0))
-        .addColumn('holder', types.integer)
-        .addColumn('claim', types.integer)
-        .addColumn('deadline', types.integer)
-        .addColumn('endless', 'integer')
-        .addColumn('line', types.text)
-        .addColumn('turn', 'integer')
-        .addColumn('route', types.integer, (column) => column.notNull().defaultTo(unrouted))
-        .addColumn('outsideBytes', types.integer, (column) => column.notNull())
-        .addColumn('settings', types.text)
-        .addColumn('progress', types.text)
-        .addColumn('result', types.text)
-        .addColumn('data', types.text),
-
-      // A plain job is in just one of these at any time.
-      schema.createIndex('jobsReady').on('jobs').columns(readyOrder).where(inState('waiting')),
-      schema.createIndex('jobsDelayed').on('jobs').columns(['runAt', 'seq', 'queue']).where(inState('delayed')),
-      schema.createIndex('jobsRunning').on('jobs').columns(['holder', 'deadline']).where(inState('running')),
-      schema.createIndex('jobsEnded').on('jobs').columns(['queue', 'state', 'finishedAt', 'seq']).where(isEnded),
-      schema.createIndex('jobsSuspect').on('jobs').columns(readyOrder).where(isSuspect),
-      schema.createIndex('jobsBlocked').on('jobs').columns(['queue', 'runAt', 'seq']).where(inState('blocked')),
-      schema.createIndex('jobsInLine').on('jobs').columns(['queue', 'line', 'turn', 'seq']).where(isInLine),
-      schema.createIndex('jobsRetrying').on('jobs').column('queue').where(isRetrying),
-
-      schema
-        .createTable('jobValues')
-        .addColumn('jobId', types.id, (column) => column.notNull())
-        .addColumn('role', types.text, (column) => column.notNull())
-        .addColumn('json', types.text)
-        .addColumn('bytes', types.bytes)
-        .addPrimaryKeyConstraint('jobValuesKey', ['jobId', 'role']),
-
-      schema
-        .createTable('jobFailures')
-        .addColumn('jobId', types.id, (column) => column.notNull())
-        .addColumn('number', 'integer', (column) => column.notNull())
-        .addColumn('attempt', 'integer', (column) => column.notNull())
-        .addColumn('at', types.integer, (column) => column.notNull())
-        .addColumn('error', types.text, (column) => column.notNull())
-        .addPrimaryKeyConstraint('jobFailuresKey', ['jobId', 'number']),
-
-      schema
-        .createTable('jobCounts')
-        .addColumn('queue', types.text, (column) => column.notNull())
-        .addColumn('state', types.text, (column) => column.notNull())
-        .addColumn('count', types.integer, (column) => column.notNull())
-        .addColumn('entered', types.integer, (column) => column.notNull())
-        .addPrimaryKeyConstraint('jobCountsKey', ['queue', 'state']),
-
-      schema
-        .createTable('jobCountDeltas')
-        .addColumn('seq', types.sequenceKey)
-        .addColumn('queue', types.text, (column) => column.notNull())
-        .addColumn('state', types.text, (column) => column.notNull())
-        .addColumn('count', types.integer, (column) => column.notNull())
-        .addColumn('entered', types.integer, (column) => column.notNull()),
-
-      schema
-        .createTable('queues')
-        .addColumn('name', types.text, (column) => column.primaryKey())
-        .addColumn('settings', types.text, (column) => column.notNull())
-        .addColumn('special', 'integer', (column) => column.notNull().defaultTo(0)),
-
-      schema
-        .createTable('lineNudges')
-        .addColumn('seq', types.sequenceKey)
-        .addColumn('queue', types.text, (column) => column.notNull())
-        .addColumn('line', types.text, (column) => column.notNull()),
-      schema.createIndex('lineNudgesOfQueue').on('lineNudges').columns(['queue', 'seq']),
-
-      ...['jobs', 'jobValues', 'jobCountDeltas', 'lineNudges'].flatMap(tuneForChurn),
-      ...tuneForLargeValues('jobValues', ['json', 'bytes']),
-    ],
-  },
-];

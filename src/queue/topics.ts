@@ -2,7 +2,7 @@
 export const topics = {
   /** A job of this queue may be ready to claim. */
   ready: (queue: string) => `ready:${queue}`,
-  /** A job of this queue has ended or been deleted. */
+  /** A job of this queue has stopped running, ended or been deleted, or the queue's limits have changed. */
   ended: (queue: string) => `ended:${queue}`,
   /** A job has been taken from this client. */
   taken: (clientId: number) => `taken:${clientId}`,
@@ -10,6 +10,9 @@ export const topics = {
   nudged: 'nudged',
   /** A job has been given a time to wait for. */
   delayed: 'delayed',
+  /** A job has been given a time to start by. */
+  expiring: 'expiring',
+  scheduled: 'scheduled',
   /** A running job has been given a deadline. */
   deadline: 'deadline',
 };

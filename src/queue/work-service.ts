@@ -1,4 +1,6 @@
 import type { Context } from '../db/part.js';
+import { longIdleMs } from '../db/upkeep.js';
+import { watch } from '../db/watch.js';
 import type { Work } from '../generated/waybill/v1/queue_pb.js';
 import { Bell } from '../support/bell.js';
 import type { Call, Implementation } from '../support/service.js';
@@ -8,19 +10,27 @@ import type { IdleWorkers } from './idle-workers.js';
 import type { ExchangeRequest, ExchangeResponse } from './messages.js';
 import { exchange, requireHolder } from './rules/exchange.js';
 import { extendDeadline } from './rules/extend.js';
-import { recordProgress } from './rules/progress.js';
+import { readInputs } from './rules/inputs.js';
+import { recordReport } from './rules/report.js';
 import { releaseStrays, review } from './rules/review.js';
 import { topics } from './topics.js';
 
-export function workService({ db, random }: Context, idleWorkers: IdleWorkers): Implementation<typeof Work> {
-  function exchangeNow(request: ExchangeRequest, { caller }: Call): Promise<ExchangeResponse> {
-    return db.write((tx) => exchange(tx, caller, request, random));
-  }
+export function workService(context: Context, idleWorkers: IdleWorkers): Implementation<typeof Work> {
+  const { db, random } = context;
+  const exchangeNow = (request: ExchangeRequest, { caller }: Call) =>
+    db.write((tx) => exchange(tx, caller, request, random));
 
   async function exchangeWhenReady(request: ExchangeRequest, call: Call, signal: AbortSignal) {
+    const arrivedAt = performance.now();
+    async function exchangeUnlessHeld(): Promise<ExchangeResponse | number> {
+      const waitedMs = Math.floor(performance.now() - arrivedAt);
+      const { heldMs, ...response } = await exchangeNow(request, call);
+      return heldMs === undefined ? { ...response, waitedMs } : Math.min(heldMs, longIdleMs);
+    }
+
     for (let misses = 0; ; misses++) {
       await idleWorkers.wait(request, signal);
-      const response = await exchangeNow(request, call);
+      const response = await watch(context, [topics.ended(request.queue)], signal, exchangeUnlessHeld);
       if (response.jobs.length === 0) {
         // Jobs can look ready while a stalled process has them locked.
         if (misses > 2) await pause(Math.min(misses, 50), signal);
@@ -32,7 +42,10 @@ export function workService({ db, random }: Context, idleWorkers: IdleWorkers): 
 
   return {
     async exchange(request, call) {
-      if (!request.waitMs || request.outcomes.length > 0) return exchangeNow(request, call);
+      if (!request.waitMs || request.outcomes.length + request.started.length > 0) {
+        const { heldMs: _, ...response } = await exchangeNow(request, call);
+        return response;
+      }
       const response = await waitUpTo(request.waitMs, call.signal, (signal) =>
         exchangeWhenReady(request, call, signal),
       );
@@ -44,13 +57,15 @@ export function workService({ db, random }: Context, idleWorkers: IdleWorkers): 
       return {};
     },
 
-    async reportProgress(request, { caller }) {
+    async report(request, { caller }) {
       const [held] = await db.write((tx) =>
-        Promise.all([recordProgress(tx, request), requireHolder(tx, caller, request.clientId)]),
+        Promise.all([recordReport(tx, request), requireHolder(tx, caller, request.clientId)]),
       );
       if (!held) throw jobTakenError(request.id);
       return {};
     },
+
+    readInputs: (request) => db.read((tx) => readInputs(tx, request)),
 
     review: (request, { caller }) => review(db, caller, request),
 

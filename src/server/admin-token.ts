@@ -11,13 +11,19 @@ const name = 'admin';
  * The admin token in `file`, which is made if the node has none by that name. Undefined if it has one
  * that isn't in the file: it was made on another machine, or has been rotated.
  */
-export async function ensureAdminToken(services: Backend['services'], file: string): Promise<string | undefined> {
+export async function ensureAdminToken(
+  services: Backend['services'],
+  file: string | undefined,
+): Promise<string | undefined> {
+  const exists = async () => (await services.tokens.list({})).tokens.some((token) => token.name === name);
+  // A node in memory keeps no file.
+  if (file === undefined)
+    return (await exists()) ? undefined : (await services.tokens.create({ name, admin: true })).token;
+
   const readValid = async () => {
     const secret = (await readFile(file, 'utf8').catch(() => '')).trim();
     return (await services.credentials.find({ hashes: [hashSecret(secret)] })).found.length > 0 ? secret : undefined;
   };
-  const exists = async () => (await services.tokens.list({})).tokens.some((token) => token.name === name);
-
   if (!(await exists()) && (await create(services, file))) return readValid();
   // Another server that starts at the same moment may be about to write the file.
   return (await readValid()) ?? sleep(200).then(readValid);

@@ -4,7 +4,7 @@ import { WaybillError } from '../support/errors.js';
 import { getOrCreate } from '../support/groups.js';
 import { includes } from '../support/key-expr.js';
 import { checkName, quote } from '../support/names.js';
-import type { Caller } from '../support/service.js';
+import { type Caller, deniedError } from '../support/service.js';
 import type { Token, TokenAction } from '../tokens/messages.js';
 
 const maxRemembered = 10_000;
@@ -39,10 +39,7 @@ export function decide({ name: who, admin, allow }: Token, anyOf: string[], name
   if (admin) return { name: who };
   const patternsOf = (action: string) => allow?.[action as TokenAction] ?? [];
   const granted = anyOf.filter((action) => patternsOf(action).some((pattern) => !name || includes(pattern, name)));
-  if (granted.length === 0) {
-    const needed = `${anyOf.join(' or ')}${name ? ` on ${quote(name)}` : ''}`;
-    throw new WaybillError('PERMISSION_DENIED', `The token ${quote(who)} may not do this. It needs ${needed}.`);
-  }
-  if (!name) return { name: who, within: granted.flatMap(patternsOf) };
-  return { name: who, ownJobsOnly: granted.every((action) => action === 'add') };
+  if (granted.length === 0) throw deniedError(who, `${anyOf.join(' or ')}${name ? ` on ${quote(name)}` : ''}`);
+  const ownJobsOnly = granted.every((action) => action === 'add');
+  return name ? { name: who, ownJobsOnly } : { name: who, ownJobsOnly, within: granted.flatMap(patternsOf) };
 }

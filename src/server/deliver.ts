@@ -17,7 +17,10 @@ export async function deliver(
     visit.signal.throwIfAborted();
     return visit.holdReply(response);
   } catch (error) {
-    await work.exchange({ queue, clientId, claim: 0, take: 0, outcomes: response.jobs.map(unfinished) }, { caller });
+    await work.exchange(
+      { queue, clientId, claim: 0, take: 0, started: [], outcomes: response.jobs.map(unfinished) },
+      { caller },
+    );
     throw error;
   }
 }

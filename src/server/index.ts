@@ -23,7 +23,7 @@ export interface Server extends AsyncDisposable {
   antriUrl: string | undefined;
   /** The admin token. Undefined if it was made on another machine, or has been rotated since. */
   token: string | undefined;
-  tokenFile: string;
+  tokenFile: string | undefined;
   /** Ends waits and streams, and lets other calls finish. It leaves the Waybill open. */
   close(): Promise<void>;
 }
@@ -73,8 +73,8 @@ function checkTls(tls: Settings['tls']): void {
   }
 }
 
-function defaultTokenFile(target: Target): string {
-  if (target.kind === 'sqlite') return join(dirname(target.file), 'admin-token');
+function defaultTokenFile(target: Target): string | undefined {
+  if (target.kind === 'sqlite') return target.file && join(dirname(target.file), 'admin-token');
   // Without its user and password, the URL stays the same when they change.
   const database = target.url.replace(/^.*@|^\w+:\/\//, '').replace(/\?.*/, '');
   const node = createHash('sha256').update(`${database} ${target.schema}`).digest('hex').slice(0, 16);

@@ -9,6 +9,11 @@ export interface Clock {
   after(delayMs: number, callback: () => void, options?: { background: boolean }): () => void;
 }
 
+/** What is left of a wait that was worked out at `since`. A test's clock may have jumped in between. */
+export function remainderMs(clock: Clock, since: number, waitMs: number): number {
+  return waitMs - Math.max(0, clock.now() - since);
+}
+
 /** Node fires a longer timer at once. */
 const maxTimerMs = 2 ** 31 - 1;
 

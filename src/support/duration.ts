@@ -13,6 +13,12 @@ export function parseDuration(value: unknown): number | undefined {
   return typeof ms === 'number' && ms >= 0 && ms <= foreverMs ? Math.ceil(ms) : undefined;
 }
 
+/** In the largest unit that divides it. */
+export function formatDuration(ms: number): string {
+  const [unit, size] = Object.entries(unitMs).findLast(([, size]) => ms % size === 0) ?? ['ms', 1];
+  return `${ms / size}${unit}`;
+}
+
 function sumParts(text: string): number | undefined {
   let ms = 0;
   let length = 0;

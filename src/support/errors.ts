@@ -12,6 +12,8 @@ export type ErrorCode =
   | 'JOB_TIMEOUT'
   | 'LEASE_LOST'
   | 'WORKER_LOST'
+  | 'EXPIRED'
+  | 'INPUT_FAILED'
   | 'NO_WORKER'
   | 'REPLACED'
   | 'FENCED'

@@ -13,7 +13,9 @@ export function weightOf({ json, bytes }: Payload): number {
 }
 
 export function decodePayload({ json, bytes }: Payload): unknown {
-  return json === undefined ? bytes : JSON.parse(json);
+  if (json !== undefined) return JSON.parse(json);
+  // gRPC hands over a view of its whole message.
+  return Buffer.isBuffer(bytes) ? new Uint8Array(bytes) : bytes;
 }
 
 /** `what` names the value in an error, as in "The payload". */

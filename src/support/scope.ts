@@ -10,3 +10,7 @@ export function scoped(scope: string, key: string): string {
 export function unscoped(stored: string): string {
   return stored.slice(stored.indexOf(separator) + 1);
 }
+
+export function scopeOf(stored: string): string {
+  return stored.slice(0, stored.indexOf(separator));
+}

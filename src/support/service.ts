@@ -1,5 +1,7 @@
 import type { DescMessage, DescService, MessageShape } from '@bufbuild/protobuf';
+import { WaybillError } from './errors.js';
 import { includes } from './key-expr.js';
+import { quote } from './names.js';
 
 /** A generated message as a plain object, which crosses threads with no encoding. */
 export type Plain<T> = T extends Uint8Array
@@ -27,6 +29,10 @@ export function isKnownTo(caller: Caller, { owner }: { owner: string }): boolean
 
 export function canSee({ within }: Caller, name: string): boolean {
   return within?.some((pattern) => includes(pattern, name)) ?? true;
+}
+
+export function deniedError(token: string, needed: string): WaybillError {
+  return new WaybillError('PERMISSION_DENIED', `The token ${quote(token)} may not do this. It needs ${needed}.`);
 }
 
 /** What every call carries. */

@@ -36,14 +36,16 @@ export function start(command, args, { input, ...options } = {}) {
  */
 export function startActor(place, script, { options, args, under = [] } = {}) {
   const source = `
+    import { createRequire } from 'node:module';
     import { writeSync } from 'node:fs';
     import { setTimeout as sleep } from 'node:timers/promises';
     import { open } from 'waybill';
+    const require = createRequire(import.meta.url);
     const say = (event, detail) => writeSync(1, JSON.stringify([event, detail]) + '\\n');
     const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
     const options = { ...${JSON.stringify({ ...place.options, ...options })}, onError: (error) => say('error', error.code) };
     const waybill = await open(${JSON.stringify(place.url)}, options);
-    await (${script})({ waybill, queue: waybill.queue('jobs'), say, sleep, block, args: ${JSON.stringify(args)} });`;
+    await (${script})({ waybill, queue: waybill.queue('jobs'), say, sleep, block, require, args: ${JSON.stringify(args)} });`;
   const [command, ...commandArgs] = [...under, process.execPath, '--input-type=module', '-e', source];
   const actor = start(command, commandArgs, { cwd: root });
 

@@ -1,9 +1,13 @@
-import pg from 'pg';
 import { duplicateError, messageOf, WaybillError } from '../../support/errors.js';
 
 /** The SQLSTATE behind an error that `explain` made. */
 export function sqlStateOf(error: unknown): string | undefined {
-  return error instanceof Error && error.cause instanceof pg.DatabaseError ? error.cause.code : undefined;
+  return error instanceof Error ? stateOf(error.cause) : undefined;
+}
+
+/** By its shape, since an application's client may come from another copy of `pg`. */
+function stateOf(error: unknown): string | undefined {
+  return error instanceof Error && 'severity' in error && 'code' in error ? String(error.code) : undefined;
 }
 
 /**
@@ -14,7 +18,7 @@ const passing = /^(08|57P0|53300|25P03|25006)/;
 
 export function explain(cause: unknown): WaybillError {
   if (cause instanceof WaybillError) return cause;
-  const state = cause instanceof pg.DatabaseError ? cause.code : undefined;
+  const state = stateOf(cause);
   const said = messageOf(cause);
 
   if (state === undefined || passing.test(state)) {

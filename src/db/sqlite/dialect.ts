@@ -29,6 +29,7 @@ export function sqliteDialect(): Dialect {
       bytes: sql`blob`,
       sequence: sql`integer primary key`,
       sequenceKey: sql`integer primary key`,
+      lastingSequenceKey: sql`integer primary key autoincrement`,
     },
 
     refColumn: 'rowid',

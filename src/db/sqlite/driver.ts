@@ -12,6 +12,8 @@ import { explain, isBusy } from './errors.js';
 import { openFile } from './file.js';
 import { Prepared } from './prepared.js';
 
+const inMemory = ':memory:';
+
 /** One connection, which transactions take in turn, so a read never sees an open write. */
 export class SqliteDriver implements Driver {
   readonly dialect = sqliteDialect();
@@ -28,7 +30,7 @@ export class SqliteDriver implements Driver {
 
   static async open(target: SqliteTarget, surroundings: Surroundings): Promise<SqliteDriver> {
     const connection = await whileBusy(
-      target.file,
+      target.file ?? inMemory,
       () => surroundings.busyTimeoutMs,
       () => openFile(target),
     );
@@ -37,9 +39,9 @@ export class SqliteDriver implements Driver {
 
   private constructor(connection: BetterSqlite3.Database, target: SqliteTarget, surroundings: Surroundings) {
     this.#connection = connection;
-    this.#file = target.file;
+    this.#file = target.file ?? inMemory;
     this.#surroundings = surroundings;
-    this.#checkpointer = target.threads ? new Checkpointer(target.file, surroundings.report) : undefined;
+    this.#checkpointer = target.threads && target.file ? new Checkpointer(target.file, surroundings.report) : undefined;
     this.#control = {
       // Reading takes the snapshot, which is the one step of a read that can meet a lock.
       read: connection.prepare('pragma schema_version'),
@@ -69,6 +71,7 @@ export class SqliteDriver implements Driver {
   }
 
   subscribe(hear: RemoteNotice): void {
+    if (this.#file === inMemory) return;
     // This number changes with every commit by another connection, and with none of our own.
     const dataVersion = this.#connection.prepare('pragma data_version').pluck();
     let seen: unknown;

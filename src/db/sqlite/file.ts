@@ -21,6 +21,7 @@ const pragmas = [
 
 /** Opens the file. A lock fails at once, so that the caller can wait without blocking its thread. */
 export function openFile({ file, create, pragmas: own = [] }: SqliteTarget): BetterSqlite3.Database {
+  if (file === undefined) return new BetterSqlite3(':memory:');
   if (create) createFolder(dirname(file));
   else if (!existsSync(file)) {
     throw new WaybillError('NOT_FOUND', `There is no Waybill data in ${dirname(file)}. Check the path.`);

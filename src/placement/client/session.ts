@@ -6,6 +6,9 @@ import type { Gate } from '../../support/gate.js';
 import type { Client } from '../../support/service.js';
 import type { Presence } from './presence.js';
 
+/** What `close` must end before the heartbeat, each within the grace given. */
+export type Holdings = Set<(graceMs: number) => Promise<void>>;
+
 /** What placement's client classes share within one open Waybill. */
 export interface Session {
   pools: Client<typeof Pools>;
@@ -17,6 +20,5 @@ export interface Session {
   clock: Clock;
   report: Report;
   gate: Gate;
-  /** What `close` must end before the heartbeat, each within the grace given. */
-  holdings: Set<(graceMs: number) => Promise<void>>;
+  holdings: Holdings;
 }

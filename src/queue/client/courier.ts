@@ -3,9 +3,9 @@ import { batchLength, batchLimits } from '../../support/limits.js';
 import { weightOf } from '../../support/payload.js';
 import { retryDelayMs } from '../../support/retry-delay.js';
 import { unfinished } from '../hold.js';
-import type { ClaimedJob, ExchangeRequest, Hold, Outcome } from '../messages.js';
+import type { ClaimedJob, ExchangeRequest, ExchangeResponse, Hold, Outcome } from '../messages.js';
 import type { Claims } from './claims.js';
-import type { Duty } from './job.js';
+import type { Duty } from './run.js';
 import type { Session } from './session.js';
 
 const maxTake = batchLimits.items / 2;
@@ -15,8 +15,12 @@ const pollMs = 30_000;
 export interface Depot {
   /** How many more jobs it would take now. */
   room(): number;
-  /** `dry` if the queue had no more. */
-  receive(jobs: ClaimedJob[], dry: boolean): void;
+  /** How much of that room is beyond its slots. */
+  ahead(): number;
+  /** Whether every job that it holds has begun. */
+  allBegun(): boolean;
+  /** They were claimed no earlier than `claimedAt`. `dry` if the queue had no more. */
+  receive(jobs: ClaimedJob[], claimedAt: number, dry: boolean): void;
   /** An exchange has ended, well or badly. */
   changed(): void;
 }
@@ -41,20 +45,24 @@ export class Courier {
    * so a worker with one slot, whose order shows, makes one at a time.
    */
   readonly #inOrder: boolean;
+  readonly #gatherMs: number | undefined;
   readonly #trips = new Set<Trip>();
   #unsent: Outcome[] = [];
+  /** The claims whose jobs a rate limit counts as starting until we say that they have. */
+  #metered: number[] = [];
   #dry = false;
   #scheduled = false;
   #failures = 0;
   #rest: NodeJS.Timeout | undefined;
   #stopped = false;
 
-  constructor(session: Session, claims: Claims, { queue, concurrency }: Duty, depot: Depot) {
+  constructor(session: Session, claims: Claims, { queue, concurrency, handler }: Duty, depot: Depot) {
     this.#session = session;
     this.#claims = claims;
     this.#queue = queue;
     this.#depot = depot;
     this.#inOrder = concurrency === 1;
+    this.#gatherMs = typeof handler === 'function' ? undefined : handler.waitMs;
   }
 
   get idle(): boolean {
@@ -77,6 +85,10 @@ export class Courier {
     if (this.#scheduled) return;
     this.#scheduled = true;
     process.nextTick(this.#dispatch);
+  }
+
+  confirmStarts(): void {
+    if (this.#metered.length > 0) this.nudge();
   }
 
   stopWaiting(): void {
@@ -108,13 +120,18 @@ export class Courier {
     const take = this.#inOrder && polling ? 0 : Math.max(0, Math.min(room, maxTake));
     if (this.#trips.size - Number(polling) >= (this.#inOrder ? 1 : 2)) return;
 
-    if (this.#unsent.length > 0) {
+    const free = Math.max(0, Math.min(take, room - this.#depot.ahead()));
+    const started = this.#depot.allBegun() ? this.#metered.splice(0) : [];
+
+    if (this.#unsent.length + started.length > 0) {
       const length = batchLength(this.#unsent, (outcome) => outcome.error?.length ?? weightOf(outcome));
       const outcomes = this.#unsent.splice(0, length);
-      void this.#travel({ outcomes, take: this.#inOrder && this.#unsent.length > 0 ? 0 : take });
-    } else if (take === 0 || polling) return;
-    else if (this.#dry) void this.#travel({ outcomes: [], take, poll: new AbortController() }, { waitMs: pollMs });
-    else void this.#travel({ outcomes: [], take });
+      const trip = { outcomes, take: this.#inOrder && this.#unsent.length > 0 ? 0 : take };
+      void this.#travel(trip, { started, ahead: take - free });
+    } else if ((this.#dry ? free : take) === 0 || polling) return;
+    else if (this.#dry)
+      void this.#travel({ outcomes: [], take: free, poll: new AbortController() }, { waitMs: pollMs });
+    else void this.#travel({ outcomes: [], take }, { ahead: take - free });
 
     // Sent in this tick, a second exchange would share the first one's commit and never overlap it.
     if (room > take || this.#unsent.length > 0) setImmediate(() => this.nudge());
@@ -125,20 +142,32 @@ export class Courier {
     const { outcomes, take, poll } = trip;
     const { clientId, claim } = this.#claims.open();
     this.#trips.add(trip);
-    let jobs: ClaimedJob[] | undefined;
+    const sentAt = performance.now();
+    let response: ExchangeResponse | undefined;
     try {
-      const request = { queue: this.#queue, clientId, claim, outcomes, take, ...extra };
-      ({ jobs } = await this.#session.work.exchange(request, poll && { signal: poll.signal }));
+      const request = {
+        queue: this.#queue,
+        clientId,
+        claim,
+        outcomes,
+        take,
+        started: [],
+        gatherMs: this.#gatherMs,
+        ...extra,
+      };
+      response = await this.#session.work.exchange(request, poll && { signal: poll.signal });
       this.#failures = 0;
     } catch (error) {
       if (!poll?.signal.aborted) this.#recover(error, outcomes);
     }
 
     this.#trips.delete(trip);
+    const { jobs, metered, waitedMs = 0 } = response ?? {};
+    if (metered) this.#metered.push(claim);
     if (jobs && trip.overtaken) this.#unsent.push(...jobs.map(unfinished));
     else if (jobs && take > 0) {
       this.#dry = jobs.length < take && !isHeavy(jobs);
-      this.#depot.receive(jobs, this.#dry);
+      this.#depot.receive(jobs, sentAt + waitedMs, this.#dry);
     }
     this.#claims.close(claim, jobs !== undefined);
     this.#depot.changed();

@@ -1,5 +1,5 @@
 import { closedError } from '../../support/errors.js';
-import type { Duty } from './job.js';
+import type { Duty } from './run.js';
 import type { Session } from './session.js';
 import { Shift } from './shift.js';
 import { QueueWorker, type Worker } from './worker.js';

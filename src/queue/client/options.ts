@@ -6,45 +6,16 @@ import {
   check,
   duration,
   durationOrForever,
-  keyText,
   oneOf,
   options,
+  positiveDuration,
   present,
-  readAs,
   signal,
   wholeNumber,
 } from '../../support/options.js';
-import type { ConfigureRequest, NewJob as NewJobMessage, QueueSettings } from '../messages.js';
+import type { ConfigureRequest, Outcome, QueueSettings } from '../messages.js';
 import { jobStates } from '../states.js';
-
-export interface Backoff {
-  /** The wait after the first attempt. Default 5 s. */
-  delay?: Duration;
-  /** Each wait is this many times the last. Default 4. */
-  factor?: number;
-  /** The longest wait. Default 1 h. */
-  max?: Duration;
-}
-
-export interface AddOptions {
-  /** Don't start for this long. */
-  delay?: Duration;
-  /** Don't start before this time: a Date, milliseconds since 1970, or ISO text with a zone. */
-  runAt?: Date | number | string;
-  /** A higher priority runs first. Default 0. */
-  priority?: number;
-  /** Counting the first. Default 5. */
-  attempts?: number;
-  backoff?: Backoff;
-  /** How long one attempt may run. By default there is no limit. */
-  timeout?: Duration;
-  /** The jobs of one key run one at a time, in the order added. */
-  key?: string;
-}
-
-export interface NewJob<Input> extends AddOptions {
-  data: Input;
-}
+import { attempts, type Backoff, durationOrTime, factor, flattenBackoff, timeout } from './add-options.js';
 
 /** How long an ended job's record stays: a duration, or `'forever'`. */
 export interface Keep {
@@ -54,6 +25,12 @@ export interface Keep {
   cancelled?: Duration;
   /** Default forever. */
   dead?: Duration;
+}
+
+/** No more than `max` jobs start in any `per`. */
+export interface RateLimit {
+  max: number;
+  per: Duration;
 }
 
 type Resettable<T> = { [Name in keyof T]?: T[Name] | null };
@@ -68,10 +45,24 @@ export type QueueConfig = Resettable<{
   loneLosses: number;
   /** A key's jobs go to the same process, for as long as it works this queue. Default false. */
   sticky: boolean;
+  /** The most jobs that run at once, over all workers. */
+  globalConcurrency: number;
+  rateLimit: RateLimit;
+  /** For each key apart. Jobs with no key are not held to it. */
+  keyRateLimit: RateLimit;
 }>;
 
 export interface WorkOptions {
   /** How many jobs this worker runs at once. Default 1. */
+  concurrency?: number;
+}
+
+export interface BatchOptions {
+  /** The most jobs in a batch. Default 100. */
+  size?: number;
+  /** How long a batch that is not full waits for more. Default 0. */
+  wait?: Duration;
+  /** How many batches this worker runs at once. Default 1. */
   concurrency?: number;
 }
 
@@ -85,42 +76,11 @@ export interface CloseOptions {
   grace?: Duration;
 }
 
-const isoTime = z.iso.datetime({ offset: true }).or(z.iso.datetime({ offset: true, precision: -1 }));
-
-const time = readAs("a Date, milliseconds since 1970, or text such as '2030-01-31T09:00:00Z'", (value) => {
-  const date = isoTime.safeParse(value).success ? new Date(value as string) : value;
-  const ms = date instanceof Date ? date.getTime() : date;
-  return typeof ms === 'number' && ms >= 0 && ms <= limits.lastTime ? Math.ceil(ms) : undefined;
-});
-
-const attempts = wholeNumber(1, maxInt32);
-const factor = z.number().min(1);
-const timeout = duration.refine((ms) => ms !== 0, 'expected a duration above zero; for no limit, leave it out');
-
-const addOptions = options({
-  delay: duration,
-  runAt: time,
-  priority: wholeNumber(-maxInt32, maxInt32),
-  attempts,
-  backoff: options({ delay: duration, factor, max: duration }),
-  timeout,
-  key: keyText,
-}).refine(({ delay, runAt }) => delay === undefined || runAt === undefined, 'give delay or runAt, not both');
-
-/** The fields of a new job that its options decide. */
-export function readAddOptions(given: unknown, where: string): Omit<NewJobMessage, 'id'> {
-  const { delay, runAt, priority, attempts, backoff, timeout, key } = check(addOptions, given, where);
-  const settings = present({ attempts, timeoutMs: timeout, ...flattenBackoff(backoff) });
-  return present({
-    delayMs: delay,
-    runAt,
-    priority,
-    key,
-    settings: Object.keys(settings).length > 0 ? settings : undefined,
-  });
-}
-
 const keepFor = durationOrForever.nullable();
+
+const rate = options({ max: wholeNumber(1, maxInt32), per: positiveDuration })
+  .required()
+  .transform(({ max, per }) => ({ max, perMs: per }));
 
 const queueConfig = options({
   attempts: attempts.nullable(),
@@ -129,20 +89,21 @@ const queueConfig = options({
   keep: options({ done: keepFor, cancelled: keepFor, dead: keepFor }).nullable(),
   loneLosses: attempts.nullable(),
   sticky: z.boolean().nullable(),
+  globalConcurrency: wholeNumber(1, maxInt32).nullable(),
+  rateLimit: rate.nullable(),
+  keyRateLimit: rate.nullable(),
 });
 
 export function readQueueConfig(given: unknown): Omit<ConfigureRequest, 'queue'> {
-  const { attempts, backoff, timeout, keep, loneLosses, sticky } = check(queueConfig, given, 'configure()');
+  const { backoff, timeout, keep, ...same } = check(queueConfig, given, 'configure()');
   const keeps = keep === null ? { done: null, cancelled: null, dead: null } : keep;
   const settings: Resettable<QueueSettings> = {
-    attempts,
+    ...same,
     ...flattenBackoff(backoff === null ? { delay: null, factor: null, max: null } : backoff),
     timeoutMs: timeout,
     keepDoneMs: keeps?.done,
     keepCancelledMs: keeps?.cancelled,
     keepDeadMs: keeps?.dead,
-    loneLosses,
-    sticky,
   };
   const entries = Object.entries(present(settings));
   return {
@@ -151,15 +112,18 @@ export function readQueueConfig(given: unknown): Omit<ConfigureRequest, 'queue'>
   };
 }
 
-function flattenBackoff<T>(backoff: { delay?: T; factor?: T; max?: T } | undefined) {
-  return { backoffDelayMs: backoff?.delay, backoffFactor: backoff?.factor, backoffMaxMs: backoff?.max };
-}
-
 const closeOptions = options({ grace: duration });
 
 export function readGrace(given: unknown): number {
   return check(closeOptions, given ?? {}, 'close()').grace ?? 8000;
 }
+
+export function readSnooze(given: unknown): Pick<Outcome, 'snoozeMs' | 'snoozeUntil'> {
+  const { inMs, at } = check(durationOrTime, given, 'snooze()');
+  return { snoozeMs: inMs, snoozeUntil: at };
+}
+
+export const defaultBatchSize = 100;
 
 const isSchema = (value: unknown) => typeof (value as StandardSchemaV1)?.['~standard']?.validate === 'function';
 
@@ -167,5 +131,13 @@ export const queueOptions = options({
   schema: z.custom<StandardSchemaV1>(isSchema, 'expected a Standard Schema, such as one from Zod or Valibot'),
 });
 export const workOptions = options({ concurrency: wholeNumber(1, limits.maxConcurrency) });
+export const batchOptions = options({
+  size: wholeNumber(1, limits.maxConcurrency),
+  wait: duration,
+  concurrency: wholeNumber(1, limits.maxConcurrency),
+}).refine(
+  ({ size = defaultBatchSize, concurrency = 1 }) => size * concurrency <= limits.maxConcurrency,
+  `size times concurrency is at most ${limits.maxConcurrency}`,
+);
 export const waitOptions = options({ timeout: duration, signal });
 export const listOptions = options({ state: oneOf(jobStates), signal });

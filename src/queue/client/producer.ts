@@ -1,54 +1,63 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { Batcher } from '../../support/batcher.js';
 import { WaybillError } from '../../support/errors.js';
-import { limits } from '../../support/limits.js';
-import { quote } from '../../support/names.js';
-import { checkSize, encodePayload, weightOf } from '../../support/payload.js';
+import { weightOf } from '../../support/payload.js';
 import type { NewJob } from '../messages.js';
-import { readAddOptions } from './options.js';
+import { readAddOptions } from './add-options.js';
+import { Consignment, idsOf, toJob } from './consignment.js';
 import { parsePayload } from './schema.js';
 import type { Session } from './session.js';
+import { traceAdd } from './tracing.js';
 
 const nameFirstHint = 'A job has no name here: call add(data, options), and use one queue for each kind of job.';
 
-/** Checks new jobs and sends them. The single adds of one tick travel as one call. */
+/** Checks one queue's new jobs and sends them. The single adds of one tick travel as one call. */
 export class Producer {
+  readonly queue: string;
+  readonly schema: StandardSchemaV1 | undefined;
+  /** How many jobs were not stored, because a stored one stood for them. */
+  merged = 0;
   readonly #session: Session;
-  readonly #queue: string;
-  readonly #schema: StandardSchemaV1 | undefined;
   readonly #sending = new Set<Promise<unknown>>();
   readonly #singles = new Batcher<NewJob, string>((jobs) => this.#store(jobs), weightOf);
+  #hold: Promise<unknown> | undefined;
 
   constructor(session: Session, queue: string, schema: StandardSchemaV1 | undefined) {
     this.#session = session;
-    this.#queue = queue;
-    this.#schema = schema;
+    this.queue = queue;
+    this.schema = schema;
   }
 
   add(data: unknown, options: unknown, extra: unknown): Promise<string> {
     if (extra !== undefined) throw new WaybillError('INVALID_ARGUMENT', `add() takes two arguments. ${nameFirstHint}`);
-    const job = this.#toJob(data, 'The payload');
-    if (options !== undefined) Object.assign(job, readOptionsOf(data, options));
-    if (!this.#schema) return this.#singles.submit(job);
-    return parsePayload(this.#schema, job, 'The payload').then(() => this.#singles.submit(job));
+    const job = toJob(this.#session.mintId(), data, 'The payload');
+    let send = () => this.#singles.submit(job);
+    if (options !== undefined) {
+      const { tx, ...fields } = readOptionsOf(data, options);
+      Object.assign(job, fields);
+      if (tx)
+        send = async () =>
+          idsOf([job], await this.#session.addWithin(tx, [{ queue: this.queue, jobs: [job] }]))[0] as string;
+    }
+    if (!this.schema) return traceAdd(this.queue, [job], send);
+    return parsePayload(this.schema, job, 'The payload').then(() => traceAdd(this.queue, [job], send));
   }
 
-  async addMany(items: unknown, extra: unknown): Promise<string[]> {
-    if (extra !== undefined) throw new WaybillError('INVALID_ARGUMENT', 'addMany() takes its options in each item.');
-    const jobs: NewJob[] = [];
-    let weight = 0;
-    for (const item of checkItems(items)) {
-      const job = this.#readItem(item, jobs.length);
-      weight += weightOf(job);
-      checkSize(weight, 'The total of the payloads in one addMany()', limits.maxBytesPerAdd);
-      jobs.push(job);
-    }
-    if (this.#schema) {
-      for (const [index, job] of jobs.entries()) await parsePayload(this.#schema, job, `The payload of item ${index}`);
-    }
+  async addMany(items: unknown, options: unknown): Promise<string[]> {
+    const consignment = new Consignment(this.#session, 'addMany()', items, options);
+    for (const item of consignment.items) consignment.add(this, item);
+    if (this.schema) await consignment.checkSchemas();
 
     this.#singles.flush();
-    return jobs.length > 0 ? this.#store(jobs) : [];
+    return consignment.send(this.queue, () => this.#store(consignment.jobs));
+  }
+
+  /** Keeps adds back until `ready` has settled. */
+  holdUntil(ready: Promise<unknown>): void {
+    const hold = Promise.allSettled([this.#hold, ready]).then(() => {
+      if (this.#hold === hold) this.#hold = undefined;
+    });
+    this.#hold = hold;
   }
 
   /** Resolves once the adds made so far have been answered, well or badly. */
@@ -58,29 +67,16 @@ export class Producer {
   }
 
   async #store(jobs: NewJob[]): Promise<string[]> {
-    const sending = this.#session.queues.add({ queue: this.#queue, jobs }).finally(() => this.#sending.delete(sending));
+    const send = () => this.#session.queues.add({ queue: this.queue, jobs });
+    const sending = this.#hold?.then(send) ?? send();
     this.#sending.add(sending);
-    await sending;
-    return jobs.map(({ id }) => id);
-  }
-
-  #readItem(item: unknown, index: number): NewJob {
-    if (typeof item !== 'object' || item === null || !('data' in item)) {
-      throw new WaybillError(
-        'INVALID_ARGUMENT',
-        `addMany(): item ${index} is ${quote(item)}. Each must be { data, ...options }.`,
-      );
+    try {
+      const response = await sending;
+      this.merged += response.ids.filter((id, index) => id !== jobs[index]?.id).length;
+      return idsOf(jobs, response);
+    } finally {
+      this.#sending.delete(sending);
     }
-    const job = this.#toJob(item.data, `The payload of item ${index}`);
-    if (Object.keys(item).length === 1) return job;
-    const { data: _, ...options } = item;
-    return Object.assign(job, readAddOptions(options, `addMany(), item ${index}`));
-  }
-
-  #toJob(data: unknown, what: string): NewJob {
-    const { json, bytes } = encodePayload(data, what);
-    const id = this.#session.mintId();
-    return json === undefined ? { id, bytes } : { id, json };
   }
 }
 
@@ -92,18 +88,4 @@ function readOptionsOf(data: unknown, options: unknown) {
     if (typeof data !== 'string') throw error;
     throw new WaybillError('INVALID_ARGUMENT', `${(error as Error).message} ${nameFirstHint}`);
   }
-}
-
-function checkItems(items: unknown): unknown[] {
-  if (!Array.isArray(items)) {
-    throw new WaybillError(
-      'INVALID_ARGUMENT',
-      `addMany() takes an array of { data, ...options }, not ${quote(items)}.`,
-    );
-  }
-  if (items.length <= limits.maxJobsPerAdd) return items;
-  throw new WaybillError(
-    'TOO_LARGE',
-    `addMany() takes up to ${limits.maxJobsPerAdd} jobs, not ${items.length}. Add them in several calls.`,
-  );
 }

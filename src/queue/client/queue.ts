@@ -2,17 +2,20 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { abortError, WaybillError } from '../../support/errors.js';
 import { isId } from '../../support/ids.js';
 import { outlastOutages } from '../../support/insist.js';
-import { checkName, quote } from '../../support/names.js';
-import { check, oneOf, options } from '../../support/options.js';
+import { checkKey, checkName, quote } from '../../support/names.js';
+import { check, oneOf, options, signalOption } from '../../support/options.js';
 import { withTimeout } from '../../support/signals.js';
 import { unknownJobError } from '../errors.js';
 import { type Action, actionStates, type JobState, jobStates } from '../states.js';
+import type { AddOptions, NewJob, TxOptions } from './add-options.js';
 import type { Crew } from './crew.js';
-import type { Handler } from './job.js';
+import { QueueEvents } from './events.js';
+import type { BatchHandler, Handler } from './job.js';
 import {
-  type AddOptions,
+  type BatchOptions,
+  batchOptions,
+  defaultBatchSize,
   listOptions,
-  type NewJob,
   type QueueConfig,
   queueOptions,
   readQueueConfig,
@@ -23,6 +26,7 @@ import {
 } from './options.js';
 import { Producer } from './producer.js';
 import { type JobCounts, type JobRecord, toRecord, toStats } from './records.js';
+import { readSchedule, type ScheduleOptions, type ScheduleRecord, toScheduleRecord } from './schedules.js';
 import type { Session } from './session.js';
 import type { Worker } from './worker.js';
 
@@ -45,6 +49,11 @@ export class Queue<Input = unknown, Output = unknown, Data = Input> {
     this.#producer = new Producer(session, this.name, this.#schema);
   }
 
+  /** @internal */
+  static producerOf(queue: Queue): Producer {
+    return queue.#producer;
+  }
+
   /** Stores a job, and gives its id once it is on disk. `data` is JSON or a Uint8Array. */
   add(data: Input, options?: AddOptions): Promise<string>;
   add(data: Input, options?: AddOptions, extra?: unknown): Promise<string> {
@@ -52,18 +61,28 @@ export class Queue<Input = unknown, Output = unknown, Data = Input> {
   }
 
   /** Stores all of the jobs or none, and gives their ids in the same order. */
-  addMany(jobs: readonly NewJob<Input>[]): Promise<string[]>;
-  addMany(jobs: readonly NewJob<Input>[], extra?: unknown): Promise<string[]> {
-    return this.#session.gate.pass(() => this.#producer.addMany(jobs, extra));
+  addMany(jobs: readonly NewJob<Input>[], options?: TxOptions): Promise<string[]> {
+    return this.#session.gate.pass(() => this.#producer.addMany(jobs, options));
   }
 
   /** Runs this queue's jobs until the worker is closed. A job is done when `handler` returns. */
   work(handler: Handler<Data, Output>, options?: WorkOptions): Worker {
-    if (typeof handler !== 'function') {
-      throw new WaybillError('INVALID_ARGUMENT', `work() takes a function first, not ${quote(handler)}.`);
-    }
+    checkHandler(handler, 'work()');
     const { concurrency = 1 } = check(workOptions, options ?? {}, 'work()');
     return this.#crew.hire({ queue: this.name, handler: handler as Handler, schema: this.#schema, concurrency });
+  }
+
+  /** Like `work`, for a handler that takes many jobs at once. If it throws they all fail, and `job.fail` fails one. */
+  workBatch(handler: BatchHandler<Data, Output>, options?: BatchOptions): Worker {
+    checkHandler(handler, 'workBatch()');
+    const { size = defaultBatchSize, wait = 0, concurrency = 1 } = check(batchOptions, options ?? {}, 'workBatch()');
+    const batching = { handler: handler as BatchHandler, size, waitMs: wait, concurrency };
+    return this.#crew.hire({
+      queue: this.name,
+      handler: batching,
+      schema: this.#schema,
+      concurrency: size * concurrency,
+    });
   }
 
   get(id: string): Promise<JobRecord<Input, Output> | undefined> {
@@ -124,6 +143,52 @@ export class Queue<Input = unknown, Output = unknown, Data = Input> {
     }
   }
 
+  /** Every change of state from now on, in any process. */
+  events(options?: { signal?: AbortSignal }): QueueEvents {
+    const events = new QueueEvents(this.#session, this.name, check(signalOption, options ?? {}, 'events()').signal);
+    this.#producer.holdUntil(events.ready);
+    return events;
+  }
+
+  /** Stores a schedule, in place of any with this name. Every process may define it at start-up. */
+  schedule(name: string, options: ScheduleOptions<Input>): Promise<{ nextAt: Date }> {
+    return this.#session.gate.pass(async () => {
+      const request = { queue: this.name, ...(await readSchedule(name, options, this.#schema)) };
+      return { nextAt: new Date((await this.#session.schedules.set(request)).nextAt) };
+    });
+  }
+
+  /** In name order. */
+  schedules(): Promise<ScheduleRecord<Input>[]> {
+    return this.#session.gate.pass(async () => {
+      const all: ScheduleRecord<Input>[] = [];
+      for (;;) {
+        const { schedules } = await this.#session.schedules.list({
+          queue: this.name,
+          afterName: all.at(-1)?.name ?? '',
+        });
+        if (schedules.length === 0) return all;
+        all.push(...schedules.map(toScheduleRecord<Input>));
+      }
+    });
+  }
+
+  /** False if there was no such schedule. The jobs that it has added stay. */
+  unschedule(name: string): Promise<boolean> {
+    return this.#session.gate.pass(async () => {
+      const request = { queue: this.name, name: checkKey('schedule name', name) };
+      return (await this.#session.schedules.delete(request)).changed > 0;
+    });
+  }
+
+  /** Lets a dedupe id be added again before its window has ended. False if it was free already. */
+  releaseDedupe(id: string): Promise<boolean> {
+    return this.#session.gate.pass(async () => {
+      const request = { queue: this.name, dedupe: checkKey('dedupe id', id) };
+      return (await this.#session.queues.releaseDedupe(request)).changed > 0;
+    });
+  }
+
   /** Ends a job, and aborts its signal if it is running. False if it had ended already. */
   cancel(id: string): Promise<boolean>;
   /** Cancels the jobs in one state, and gives their number. */
@@ -140,7 +205,7 @@ export class Queue<Input = unknown, Output = unknown, Data = Input> {
     return this.#manage('retry', which);
   }
 
-  /** Deletes a job. False if it is running: cancel it first. */
+  /** Deletes a job. False if it is running, or if a job has yet to use its result. */
   purge(id: string): Promise<boolean>;
   /** Deletes the jobs in one state, and gives their number. */
   purge(jobs: StateFor<'purge'>): Promise<number>;
@@ -204,4 +269,9 @@ export class Queue<Input = unknown, Output = unknown, Data = Input> {
       new WaybillError('TIMEOUT', `${where} gave up after ${timeout} ms. The jobs go on: check that a worker runs.`);
     return withTimeout({ timeoutMs: timeout, signal, reason }, persist);
   }
+}
+
+function checkHandler(handler: unknown, where: string): void {
+  if (typeof handler === 'function') return;
+  throw new WaybillError('INVALID_ARGUMENT', `${where} takes a function first, not ${quote(handler)}.`);
 }

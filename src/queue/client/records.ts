@@ -25,9 +25,14 @@ export interface JobRecord<Input = unknown, Output = unknown> {
   error?: FailedAttempt;
   /** The last 25 failures, oldest first. */
   errors: FailedAttempt[];
+  /** The last 1,000 lines of `job.log`, oldest first. */
+  logs: { at: Date; text: string }[];
+  /** While it is blocked, how many of the jobs in its `after` have not ended. */
+  awaiting?: number;
   createdAt: Date;
   /** When it became, or will become, ready to run. */
   runAt: Date;
+  startBy?: Date;
   startedAt?: Date;
   finishedAt?: Date;
 }
@@ -58,9 +63,16 @@ export function toRecord<Input, Output>(job: JobMessage): JobRecord<Input, Outpu
     progress: decodePayload({ json: job.progress }),
     error: job.state === 'done' ? undefined : errors.at(-1),
     errors,
+    logs: job.logs.map(({ at, text }) => ({ at: new Date(at), text })),
+    awaiting: job.awaiting,
     createdAt: new Date(job.createdAt),
     runAt: new Date(job.runAt),
-    startedAt: job.startedAt === undefined ? undefined : new Date(job.startedAt),
-    finishedAt: job.finishedAt === undefined ? undefined : new Date(job.finishedAt),
+    startBy: toDate(job.startBy),
+    startedAt: toDate(job.startedAt),
+    finishedAt: toDate(job.finishedAt),
   };
+}
+
+export function toDate(time: number | undefined): Date | undefined {
+  return time === undefined ? undefined : new Date(time);
 }

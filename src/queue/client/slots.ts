@@ -1,66 +1,85 @@
 import { hasCode, WaybillError } from '../../support/errors.js';
+import { outlastOutages } from '../../support/insist.js';
+import { decodePayload } from '../../support/payload.js';
 import { jobTakenError } from '../errors.js';
 import { unfinished } from '../hold.js';
 import type { ClaimedJob, Hold, Outcome } from '../messages.js';
 import type { Claims } from './claims.js';
-import { type Duty, Run } from './job.js';
+import { Gatherer } from './gatherer.js';
+import type { Handler, RunningJob } from './job.js';
 import { Pace } from './pace.js';
+import type { JobReport } from './report-writer.js';
+import { type Duty, type Host, Run } from './run.js';
 import type { Session } from './session.js';
+import { traceRuns } from './tracing.js';
 
 /** A job claimed ahead starts within this time, or goes back for another worker to take. */
 const maxUnstartedMs = 100;
 
 interface Unstarted {
-  job: ClaimedJob;
+  run: Run;
   arrivedAt: number;
 }
 
+export interface SlotEvents {
+  /** A job has left, with its outcome unless it was lost. */
+  left(outcome: Outcome | undefined): void;
+  /** Every job that it holds has begun. */
+  begun(): void;
+}
+
 /** Runs the jobs that one worker holds, no more at once than its concurrency. */
-export class Slots {
+export class Slots implements Host {
   readonly pace: Pace;
+  readonly duty: Duty;
   readonly #session: Session;
   readonly #claims: Claims;
-  readonly #duty: Duty;
-  /** Told of each job that leaves, with its outcome unless it was lost. */
-  readonly #onLeave: (outcome: Outcome | undefined) => void;
-  /** With the way to cancel each one's timeout. */
-  readonly #running = new Map<Run, (() => void) | undefined>();
+  readonly #events: SlotEvents;
+  readonly #gatherer: Gatherer | undefined;
+  readonly #running = new Set<Run>();
   #unstarted: Unstarted[] = [];
+  /** How many of the running jobs are still being read or gathered. */
+  #preparing = 0;
   #staleTimer: NodeJS.Timeout | undefined;
 
-  constructor(session: Session, claims: Claims, duty: Duty, onLeave: (outcome: Outcome | undefined) => void) {
-    this.pace = new Pace(duty.concurrency);
+  constructor(session: Session, claims: Claims, duty: Duty, events: SlotEvents) {
+    const { handler, concurrency } = duty;
+    this.pace = new Pace(concurrency);
+    this.duty = duty;
     this.#session = session;
     this.#claims = claims;
-    this.#duty = duty;
-    this.#onLeave = onLeave;
+    this.#events = events;
+    if (typeof handler !== 'function') this.#gatherer = new Gatherer(handler, session.clock, (run) => this.#begin(run));
   }
 
   get size(): number {
     return this.#running.size + this.#unstarted.length;
   }
 
-  holds(): Hold[] {
-    return [...this.#unstarted.map(({ job }) => job), ...[...this.#running.keys()].map(({ claimed }) => claimed)];
+  get allBegun(): boolean {
+    return this.#preparing + this.#unstarted.length === 0;
   }
 
-  accept(jobs: ClaimedJob[]): void {
+  holds(): Hold[] {
+    return [...this.#unstarted.map(({ run }) => run), ...this.#running].map(({ claimed }) => claimed);
+  }
+
+  accept(jobs: ClaimedJob[], claimedAt: number): void {
     const arrivedAt = performance.now();
-    for (const job of jobs) this.#unstarted.push({ job, arrivedAt });
+    for (const job of jobs) this.#unstarted.push({ run: new Run(this, job, claimedAt), arrivedAt });
     this.#fill(arrivedAt);
     this.#watchUnstarted();
   }
 
-  returnUnstarted(): void {
-    for (const { job } of this.#unstarted.splice(0)) this.#onLeave(unfinished(job));
-    this.pace.reset();
-    clearTimeout(this.#staleTimer);
-    this.#staleTimer = undefined;
+  /** Gives back every job whose handler has not been called. */
+  returnUnbegun(): void {
+    this.#returnUnstarted();
+    for (const run of this.#running) if (!run.begun) this.#end(run, unfinished(run.claimed), performance.now());
   }
 
   /** Tells every running handler to stop, and gives its job back without waiting for it. */
   returnRunning(reason: WaybillError): void {
-    for (const run of this.#running.keys()) {
+    for (const run of this.#running) {
       this.#end(run, unfinished(run.claimed), performance.now());
       run.controller.abort(reason);
     }
@@ -68,8 +87,47 @@ export class Slots {
 
   /** Lets go of jobs that are no longer ours. As after a timeout, a handler that hangs keeps no slot. */
   drop(isLost: (job: Hold) => boolean): void {
-    this.#unstarted = this.#unstarted.filter(({ job }) => !isLost(job));
-    for (const run of [...this.#running.keys()]) if (isLost(run.claimed)) this.#lose(run);
+    this.#unstarted = this.#unstarted.filter(({ run }) => !isLost(run.claimed));
+    for (const run of [...this.#running]) if (isLost(run.claimed)) this.#lose(run);
+  }
+
+  invoke(run: Run, job: RunningJob): unknown {
+    if (!this.#running.has(run)) return undefined;
+    if (this.#gatherer) return this.#gatherer.add(run, job);
+    if (!this.#begin(run)) return undefined;
+
+    const { timeoutMs } = run.claimed;
+    const calledAt = timeoutMs === undefined ? 0 : performance.now();
+    try {
+      return traceRuns(this.duty.queue, [run], this.duty.handler as Handler, job);
+    } finally {
+      // No timer fires while a handler blocks. Only its own first stretch is surely its own doing.
+      run.overran = timeoutMs !== undefined && performance.now() - calledAt > timeoutMs;
+    }
+  }
+
+  async readInputs(run: Run): Promise<unknown[]> {
+    const inputs: unknown[] = [];
+    for (let more = true; more && this.#running.has(run); ) {
+      const request = { queue: this.duty.queue, id: run.claimed.id, from: inputs.length };
+      const page = await outlastOutages(() => this.#session.work.readInputs(request), run.controller.signal);
+      inputs.push(...page.results.map(decodePayload));
+      more = page.more;
+    }
+    return inputs;
+  }
+
+  async sendReport(run: Run, report: JobReport): Promise<void> {
+    const { id, token } = run.claimed;
+    if (!this.#running.has(run)) throw jobTakenError(id);
+    const clientId = this.#claims.clientId as number;
+    try {
+      await this.#session.work.report({ queue: this.duty.queue, clientId, id, token, ...report });
+    } catch (error) {
+      if (!hasCode(error, 'LEASE_LOST')) this.#session.report(error);
+      else if (this.#running.has(run)) this.#lose(run);
+      throw error;
+    }
   }
 
   #lose(run: Run): void {
@@ -78,38 +136,59 @@ export class Slots {
   }
 
   #fill(now: number): void {
-    if (now - (this.#unstarted[0]?.arrivedAt ?? now) > maxUnstartedMs) this.returnUnstarted();
-    while (this.#running.size < this.#duty.concurrency) {
+    if (now - (this.#unstarted[0]?.arrivedAt ?? now) > maxUnstartedMs) this.#returnUnstarted();
+    while (this.#running.size < this.duty.concurrency) {
       const next = this.#unstarted.shift();
       if (!next) return;
-      this.#start(new Run(next.job));
+      this.#start(next.run);
     }
   }
 
   #start(run: Run): void {
-    const { timeoutMs } = run.claimed;
-    const { clock } = this.#session;
     const startedAt = performance.now();
-    const timeOut = () => this.#end(run, run.fail(timeoutError(timeoutMs)), performance.now());
-    this.#running.set(run, timeoutMs === undefined ? undefined : clock.after(timeoutMs, timeOut));
-
-    const performing = run.perform(this.#duty, this.#sendProgress);
-    // No timer fires while a handler blocks. Only its own first stretch is surely its own doing.
-    const overran = timeoutMs !== undefined && performance.now() - startedAt > timeoutMs;
-    void performing.then((outcome) => {
+    this.#running.add(run);
+    this.#preparing++;
+    void run.perform().then((outcome) => {
       const now = performance.now();
       this.pace.finished(now - startedAt);
-      if (overran && this.#running.has(run)) timeOut();
+      if (run.overran && this.#running.has(run)) this.#timeOut(run);
       else this.#end(run, outcome, now);
     });
   }
 
+  /** Comes just before a job's handler is called. False if its `startBy` may have passed, and it has gone back. */
+  #begin(run: Run): boolean {
+    const { timeoutMs, startWithinMs } = run.claimed;
+    if (startWithinMs !== undefined && performance.now() - run.claimedAt >= startWithinMs) {
+      this.#end(run, unfinished(run.claimed), performance.now());
+      return false;
+    }
+    if (timeoutMs !== undefined) run.cancelTimeout = this.#session.clock.after(timeoutMs, () => this.#timeOut(run));
+    run.begun = true;
+    if (--this.#preparing === 0) this.#events.begun();
+    return true;
+  }
+
+  #timeOut(run: Run): void {
+    const message = `The job timed out after ${run.claimed.timeoutMs} ms. Make it quicker, or raise its timeout.`;
+    this.#end(run, run.fail(new WaybillError('JOB_TIMEOUT', message)), performance.now());
+  }
+
   /** Only a run's first end counts, so a result that comes after a timeout is ignored. */
   #end(run: Run, outcome: Outcome | undefined, now: number): void {
-    this.#running.get(run)?.();
     if (!this.#running.delete(run)) return;
-    this.#onLeave(outcome);
+    if (!run.begun) this.#preparing--;
+    run.cancelTimeout?.();
+    this.#gatherer?.forget(run);
+    this.#events.left(outcome);
     this.#fill(now);
+  }
+
+  #returnUnstarted(): void {
+    for (const { run } of this.#unstarted.splice(0)) this.#events.left(unfinished(run.claimed));
+    this.pace.reset();
+    clearTimeout(this.#staleTimer);
+    this.#staleTimer = undefined;
   }
 
   #watchUnstarted(): void {
@@ -124,23 +203,4 @@ export class Slots {
       Math.max(1, oldest.arrivedAt + maxUnstartedMs - performance.now()),
     );
   }
-
-  readonly #sendProgress = async (run: Run, json: string): Promise<void> => {
-    const { id, token } = run.claimed;
-    if (!this.#running.has(run)) throw jobTakenError(id);
-    const clientId = this.#claims.clientId as number;
-    try {
-      await this.#session.work.reportProgress({ queue: this.#duty.queue, clientId, id, token, json });
-    } catch (error) {
-      if (hasCode(error, 'LEASE_LOST') && this.#running.has(run)) this.#lose(run);
-      throw error;
-    }
-  };
-}
-
-function timeoutError(timeoutMs: number | undefined): WaybillError {
-  return new WaybillError(
-    'JOB_TIMEOUT',
-    `The job timed out after ${timeoutMs} ms. Make it quicker, or raise its timeout.`,
-  );
 }

@@ -5,8 +5,8 @@ import { unfinished } from '../hold.js';
 import type { ClaimedJob, Hold } from '../messages.js';
 import type { Claims } from './claims.js';
 import { Courier } from './courier.js';
-import type { Duty } from './job.js';
 import { type CloseOptions, readGrace } from './options.js';
+import type { Duty } from './run.js';
 import type { Session } from './session.js';
 import { Slots } from './slots.js';
 
@@ -43,14 +43,19 @@ export class QueueWorker implements Worker {
     this.#concurrency = duty.concurrency;
     this.#askForReview = claims.review;
     this.#onClosed = onClosed;
-    this.#slots = new Slots(session, claims, duty, (outcome) => {
-      if (outcome) this.#courier.post(outcome);
-      else this.#courier.nudge();
-      this.#checkIdle();
+    this.#slots = new Slots(session, claims, duty, {
+      left: (outcome) => {
+        if (outcome) this.#courier.post(outcome);
+        else this.#courier.nudge();
+        this.#checkIdle();
+      },
+      begun: () => this.#courier.confirmStarts(),
     });
     this.#courier = new Courier(session, claims, duty, {
       room: () => (this.#taking ? this.#concurrency + this.#slots.pace.ahead - this.#slots.size : 0),
-      receive: (jobs, dry) => this.#receive(jobs, dry),
+      ahead: () => this.#slots.pace.ahead,
+      allBegun: () => this.#slots.allBegun,
+      receive: (jobs, claimedAt, dry) => this.#receive(jobs, claimedAt, dry),
       changed: () => this.#checkIdle(),
     });
   }
@@ -72,7 +77,7 @@ export class QueueWorker implements Worker {
   /** Starts no more jobs until `resume`. */
   halt(): void {
     this.#halted = true;
-    this.#slots.returnUnstarted();
+    this.#slots.returnUnbegun();
     this.#courier.stopWaiting();
   }
 
@@ -114,9 +119,9 @@ export class QueueWorker implements Worker {
     return !this.#halted && !this.#closed;
   }
 
-  #receive(jobs: ClaimedJob[], dry: boolean): void {
+  #receive(jobs: ClaimedJob[], claimedAt: number, dry: boolean): void {
     if (dry) this.#slots.pace.reset();
-    if (this.#taking || (this.#soloing && !this.#closed)) this.#slots.accept(jobs);
+    if (this.#taking || (this.#soloing && !this.#closed)) this.#slots.accept(jobs, claimedAt);
     else for (const job of jobs) this.#courier.post(unfinished(job));
   }
 

@@ -1,69 +1,32 @@
-import { sql } from 'kysely';
 import type { Database } from '../../db/database.js';
-import type { InputColumns } from '../../db/dialect.js';
-import type { Params, Row } from '../../db/statement.js';
+import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { hasCode, WaybillError } from '../../support/errors.js';
-import { groupBy } from '../../support/groups.js';
-import { scoped } from '../../support/scope.js';
+import type { Caller } from '../../support/service.js';
 import { keyedId } from '../keyed-id.js';
-import type { AddRequest, NewJob } from '../messages.js';
-import type { JobState } from '../states.js';
-import { bulk, type JobRow, statement, turns } from '../tables.js';
-import { admit } from './transition.js';
-import { inlineOf, outsideBytesOf, storeOutside } from './values.js';
+import type { AddRequest, AddResponse } from '../messages.js';
+import { statement } from '../tables.js';
+import { resolveAliases } from './aliases.js';
+import { checkInputs, linkInputs } from './inputs.js';
+import { type Entry, insertJobs } from './insert.js';
 
-export type Addition = AddRequest & { owner: string };
-
-type NewRow = ReturnType<typeof toRow>;
-
-const own = { id: 'id', data: 'text?' } as const;
-const ties = { line: 'text?', turn: 'integer?' } as const;
-const traits = {
-  queue: 'text',
-  owner: 'text',
-  state: 'text',
-  rank: 'integer',
-  runAt: 'integer',
-  outsideBytes: 'integer',
-  settings: 'text?',
-} as const;
-
-const insertWith = <const Columns extends InputColumns>(varying: Columns, shared: string[]) =>
-  bulk(varying, (db, input, $: Params<Row>) =>
-    db
-      .insertInto('jobs')
-      .columns([...Object.keys(varying), ...shared] as (keyof JobRow)[])
-      .expression(sql`select *, ${sql.join(shared.map((name) => $[name]))} from ${input}`),
-  );
-
-const insertVaried = insertWith({ ...own, ...ties, ...traits }, ['createdAt']);
-/** Jobs added together mostly share their traits, and passing those once saves a third of the insert. */
-const insertAlike = insertWith(own, ['createdAt', ...Object.keys(traits)]);
-const insertAlikeTied = insertWith({ ...own, ...ties }, ['createdAt', ...Object.keys(traits)]);
+/** One call's jobs, which are stored whole or not at all. */
+export interface Addition {
+  caller: Caller;
+  parts: AddRequest[];
+}
 
 const selectStored = statement((db, $: Params<{ ids: string[] }>, dialect) =>
   db.selectFrom('jobs').select(['id', 'queue', 'owner']).where(dialect.among('id', $.ids)),
 );
 
-/**
- * Stores jobs, skipping any whose id is stored already, so that an add can be repeated. Gives the ids
- * of those that have an idempotency key.
- */
-export async function add(db: Database, addition: Addition): Promise<string[]> {
-  const keyedIds: string[] = [];
-  const jobs = addition.jobs.map((job) => {
-    if (job.idempotencyKey === undefined) return job;
-    const id = keyedId(addition.owner, addition.queue, job.idempotencyKey);
-    keyedIds.push(id);
-    return { ...job, id };
-  });
-
+/** Stores jobs, skipping any whose id is stored already, so that an add can be repeated. */
+export async function add(db: Database, addition: Addition): Promise<AddResponse> {
+  const keyed = addition.parts.some(({ jobs }) => jobs.some(({ idempotencyKey }) => idempotencyKey !== undefined));
   // Without a key repeats are rare, so ids are looked up only once one has clashed.
-  for (let rule = keyedIds.length > 0 ? addUnstoredJobs : addJobs, clashes = 0; ; rule = addUnstoredJobs) {
+  for (let rule = keyed ? addUnstoredJobs : addJobs, clashes = 0; ; rule = addUnstoredJobs) {
     try {
-      await db.writeMerged(rule, { ...addition, jobs });
-      return keyedIds;
+      return await db.writeMerged(rule, addition);
     } catch (error) {
       if (!hasCode(error, 'ALREADY_EXISTS') || ++clashes > 3) throw error;
     }
@@ -71,64 +34,54 @@ export async function add(db: Database, addition: Addition): Promise<string[]> {
 }
 
 /** Stores jobs in the order given. */
-export async function addJobs(tx: Transaction, additions: Addition[]): Promise<undefined> {
-  const rows: NewRow[] = [];
-  for (const addition of additions) for (const job of addition.jobs) rows.push(toRow(job, addition, tx.now));
-  const [first] = rows;
-  if (!first) return;
-
-  const alike = rows.every((row) => areAlike(row, first));
-  const tied = rows.some(({ line }) => line !== null);
-  tx.run(alike ? (tied ? insertAlikeTied : insertAlike) : insertVaried, { ...first, createdAt: tx.now, rows });
-  for (const { jobs } of additions) storeOutside(tx, 'data', jobs);
-  for (const [state, jobs] of groupBy(rows, ({ state }) => state)) admit(tx, state, jobs);
+export async function addJobs(tx: Transaction, additions: Addition[]): Promise<AddResponse[]> {
+  const entries = additions.map(toEntries);
+  await store(tx, entries.flat());
+  return entries.map(toResponse);
 }
 
-async function addUnstoredJobs(tx: Transaction, additions: Addition[]): Promise<undefined> {
-  const ids = additions.flatMap(({ jobs }) => jobs.map(({ id }) => id));
-  const stored = new Map((await tx.all(selectStored, { ids })).map(({ id, ...place }) => [id, place]));
+async function addUnstoredJobs(tx: Transaction, additions: Addition[]): Promise<AddResponse[]> {
+  const entries = additions.map(toEntries);
+  const all = entries.flat();
+  const rows = await tx.all(selectStored, { ids: all.map(({ id }) => id) });
+  const stored = new Map(rows.map(({ id, ...place }) => [id, place]));
 
-  const isNew = ({ queue, owner }: Addition, { id }: NewJob) => {
+  for (const entry of all) {
+    const { id, queue, caller } = entry;
     const place = stored.get(id);
     // That is no repeat, and skipping it would acknowledge a job that was never stored.
-    if (place && (place.queue !== queue || place.owner !== owner)) {
+    if (place && (place.queue !== queue || place.owner !== caller.name)) {
       throw new WaybillError('INVALID_ARGUMENT', `The id ${id} belongs to another job. Mint a new one for each job.`);
     }
-    stored.set(id, { queue, owner });
-    return !place;
-  };
-  const rest = additions.map((addition) => ({
-    ...addition,
-    jobs: addition.jobs.filter((job) => isNew(addition, job)),
-  }));
-  return addJobs(tx, rest);
+    stored.set(id, { queue, owner: caller.name });
+    entry.skipped = place !== undefined;
+  }
+  await store(tx, all);
+  return entries.map(toResponse);
 }
 
-function toRow(job: NewJob, { queue, owner }: Addition, now: number) {
-  const runAt = job.runAt ?? now + (job.delayMs ?? 0);
-  return {
-    id: job.id,
-    data: inlineOf(job),
-    queue,
-    owner,
-    state: (job.key !== undefined ? 'blocked' : runAt > now ? 'delayed' : 'waiting') as JobState,
-    line: job.key === undefined ? null : scoped(owner, job.key),
-    turn: job.key === undefined ? null : turns.later,
-    rank: 0 - (job.priority ?? 0),
-    runAt,
-    outsideBytes: outsideBytesOf(job),
-    settings: job.settings ? JSON.stringify(job.settings) : null,
-  };
+async function store(tx: Transaction, entries: Entry[]): Promise<void> {
+  const aliased = entries.filter(({ job, skipped }) => !skipped && (job.dedupe ?? job.debounce) !== undefined);
+  if (aliased.length > 0) await resolveAliases(tx, aliased);
+  const fresh = entries.filter(({ skipped }) => !skipped);
+
+  if (!fresh.some(({ job }) => job.after)) return insertJobs(tx, fresh);
+  const dependants = await checkInputs(tx, entries);
+  insertJobs(tx, fresh);
+  await linkInputs(tx, dependants);
 }
 
-function areAlike(a: NewRow, b: NewRow): boolean {
-  return (
-    a.queue === b.queue &&
-    a.owner === b.owner &&
-    a.state === b.state &&
-    a.rank === b.rank &&
-    a.runAt === b.runAt &&
-    a.outsideBytes === b.outsideBytes &&
-    a.settings === b.settings
-  );
+function toEntries({ caller, parts }: Addition): Entry[] {
+  const entries: Entry[] = [];
+  for (const { queue, jobs } of parts) {
+    for (const job of jobs) {
+      const id = job.idempotencyKey === undefined ? job.id : keyedId(caller.name, queue, job.idempotencyKey);
+      entries.push({ id, job, queue, caller, skipped: false });
+    }
+  }
+  return entries;
+}
+
+function toResponse(entries: Entry[]): AddResponse {
+  return { ids: entries.some(({ id, job }) => id !== job.id) ? entries.map(({ id }) => id) : [] };
 }

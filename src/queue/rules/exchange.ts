@@ -2,8 +2,9 @@ import type { Transaction } from '../../db/transaction.js';
 import { requireHeartbeat } from '../../placement/rules/heartbeats.js';
 import type { Caller } from '../../support/service.js';
 import { onDeadline } from '../hold.js';
-import type { ExchangeRequest, ExchangeResponse } from '../messages.js';
-import { claimJobs } from './claim.js';
+import type { ExchangeRequest } from '../messages.js';
+import { type Claimed, claimJobs } from './claim.js';
+import { confirmStarts } from './limits.js';
 import { settleJobs } from './settle.js';
 
 /** Records a worker's outcomes, and claims its next jobs. */
@@ -12,23 +13,22 @@ export async function exchange(
   caller: Caller,
   request: ExchangeRequest,
   random: () => number,
-): Promise<ExchangeResponse> {
+): Promise<Claimed & { refused: string[] }> {
+  confirmStarts(tx, request);
   const settling = settleJobs(tx, request, random);
-  const claim = () => claimJobs(tx, caller, request);
+  const claim = () => claimJobs(tx, caller, request, settling);
   // Jobs that go back come before the rest. Otherwise the claim need not wait a round trip.
   const givesBack = request.outcomes.some(({ unfinished }) => unfinished);
-  const [{ refused, tied }, jobs] = await Promise.all([
+  const [{ refused, tied }, claimed] = await Promise.all([
     settling,
     givesBack ? settling.then(claim) : claim(),
     requireHolder(tx, caller, request.clientId),
   ]);
+  if (!tied || claimed.jobs.length > 0 || request.take === 0) return { refused, ...claimed };
 
   // The jobs that waited for these can start in this same commit.
-  if (tied && jobs.length === 0 && request.take > 0) {
-    await tx.catchUp();
-    return { refused, jobs: await claim() };
-  }
-  return { refused, jobs };
+  await tx.catchUp();
+  return { refused, ...(await claim()) };
 }
 
 export async function requireHolder(tx: Transaction, caller: Caller, clientId: number): Promise<void> {

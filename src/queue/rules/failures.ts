@@ -1,9 +1,12 @@
 import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
+import type { WaybillError } from '../../support/errors.js';
 import { groupBy } from '../../support/groups.js';
 import type { Failure } from '../messages.js';
 import { bulk, statement } from '../tables.js';
+import { bury } from './moves.js';
+import { type Moving, type Ties, transition } from './transition.js';
 
 /** A job keeps this many of its latest errors, but of the huge ones only the latest. */
 const keptFailures = 25;
@@ -59,6 +62,21 @@ export function recordFailures(
   for (const { jobId, number } of rows) {
     if (number > keptFailures) tx.run(deleteOldFailure, { jobId, number: number - keptFailures });
   }
+}
+
+/** Ends jobs for a reason of Waybill's own, whose stack would tell nobody anything. */
+export function buryWith<Job extends Moving & Ties & { attempt: number; failures: number }>(
+  tx: Transaction,
+  jobs: Job[],
+  reasonOf: (job: Job) => WaybillError,
+): void {
+  const dead = jobs.map((job) => {
+    const { name, message, code } = reasonOf(job);
+    const error = JSON.stringify({ name, message, code });
+    return { ...job, error, addedBytes: error.length };
+  });
+  recordFailures(tx, dead);
+  transition(tx, bury, dead, {});
 }
 
 /** Each job's failures, oldest first. */

@@ -1,28 +1,43 @@
 import type { Chore, Transaction } from '../../db/transaction.js';
-import { getOrCreate } from '../../support/groups.js';
+import { groupBy } from '../../support/groups.js';
 import { hasEnded } from '../states.js';
 import { topics } from '../topics.js';
+import { updateAliases } from './aliases.js';
 import { appendCounts, Tally } from './counts.js';
-import { advanceLines } from './lines.js';
-import { type Change, changes } from './transition.js';
+import { passOn, passOnLater } from './dependants.js';
+import { appendEvents } from './events.js';
+import { unlinkInputs } from './inputs.js';
+import { advanceLines, stirredLines } from './lines.js';
+import { type Change, changes, isTied, type Placed } from './transition.js';
+
+/** A failure runs down a chain of dependants a round at a time. Past this many it goes on in upkeep. */
+const maxRounds = 20;
 
 /** Whatever must follow a change of state hooks in here, inside the same transaction. */
-export const followUp: Chore<Change> = {
+const followChanges: Chore<Change> = {
   backlog: changes,
 
-  async run(tx, changed) {
+  async run(tx, changed, round) {
     countAndAnnounce(tx, changed);
-
-    const lines = new Map<string, Set<string>>();
-    for (const { to, jobs } of changed) {
-      if (to !== 'blocked' && to !== 'deleted' && !hasEnded(to)) continue;
-      for (const { queue, state, line } of jobs) {
-        if (line && (to === 'blocked' || !hasEnded(state))) getOrCreate(lines, queue, () => new Set()).add(line);
-      }
-    }
-    for (const [queue, stirred] of lines) await advanceLines(tx, queue, stirred);
+    appendEvents(tx, changed);
+    const ended = changed.flatMap((change) => loosenTies(tx, change));
+    if (ended.length === 0) return;
+    if (round < maxRounds) await passOn(tx, ended);
+    else passOnLater(tx, ended);
   },
 };
+
+const followLines: Chore<Placed> = {
+  backlog: stirredLines,
+
+  async run(tx, jobs) {
+    for (const [queue, ofQueue] of groupBy(jobs, ({ queue }) => queue)) {
+      await advanceLines(tx, queue, new Set(ofQueue.map(({ line }) => line as string)));
+    }
+  },
+};
+
+export const chores: Chore[] = [followChanges, followLines];
 
 function countAndAnnounce(tx: Transaction, changed: Change[]): void {
   const tally = new Tally();
@@ -36,10 +51,28 @@ function countAndAnnounce(tx: Transaction, changed: Change[]): void {
 
   const rows = tally.rows();
   appendCounts(tx, rows);
-  for (const { queue, state, entered } of rows) {
-    if (entered === 0) continue;
-    if (state === 'waiting') tx.notify(topics.ready(queue));
-    else if (state === 'delayed') tx.notify(topics.delayed);
-    else if (hasEnded(state)) tx.notify(topics.ended(queue));
+  for (const { queue, state, count, entered } of rows) {
+    if (state === 'running' ? count < entered : hasEnded(state) && entered > 0) tx.notify(topics.ended(queue));
+    else if (state === 'waiting' && entered > 0) tx.notify(topics.ready(queue));
+    else if (state === 'delayed' && entered > 0) tx.notify(topics.delayed);
   }
+}
+
+/** Sees to the lines, aliases and inputs of jobs that have moved. Gives those that have ended and may have dependants. */
+function loosenTies(tx: Transaction, { to, jobs }: Change): string[] {
+  if (to === 'running' || to === 'delayed') return [];
+  const tied = jobs.filter(isTied);
+  if (tied.length === 0) return [];
+
+  const closes = to === 'deleted' || hasEnded(to);
+  const crossing = tied.filter(({ state }) => hasEnded(state) !== closes);
+  const aliased = crossing.filter(({ alias }) => alias);
+  updateAliases(tx, closes ? (to === 'deleted' ? 'purged' : 'ended') : 'reopened', aliased);
+  for (const job of to === 'blocked' ? tied : closes ? crossing : []) if (job.line) tx.defer(stirredLines, job);
+  if (to === 'done' || to === 'deleted') unlinkInputs(tx, idsOf(tied.filter(({ awaiting }) => awaiting !== null)));
+  return closes ? idsOf(crossing.filter(({ awaited }) => awaited)) : [];
+}
+
+function idsOf(jobs: Placed[]): string[] {
+  return jobs.map(({ id }) => id);
 }

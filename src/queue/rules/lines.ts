@@ -1,15 +1,23 @@
 import { sql } from 'kysely';
 import { type Params, rowRef } from '../../db/statement.js';
-import type { Transaction } from '../../db/transaction.js';
+import { Backlog, type Transaction } from '../../db/transaction.js';
 import { tryLock } from '../../db/try-lock.js';
 import { partition } from '../../support/groups.js';
 import { batchLimits } from '../../support/limits.js';
+import { scoped, scopeOf, unscoped } from '../../support/scope.js';
+import type { NewJob } from '../messages.js';
 import { bulk, isInLine, statement, turns } from '../tables.js';
 import { topics } from '../topics.js';
 import { unblock, unblockEarly } from './moves.js';
-import { type Moving, transition } from './transition.js';
+import { type Moving, type Placed, transition } from './transition.js';
 
 // The open jobs of one key form a line. Each is added blocked, and is let go here once it is first.
+
+/** Jobs whose line may have a new head. */
+export const stirredLines = new Backlog<Placed>();
+
+/** No owner's name ends in this. */
+const keyless = '#';
 
 type OfQueue = Params<{ queue: string; lock: string }>;
 
@@ -34,6 +42,7 @@ const lockHeads = bulk({ line: 'text' }, (db, input, $: Params<{ queue: string }
     .select([rowRef(dialect), 'id', 'runAt'])
     .where(key, 'in', heads)
     .where('turn', '=', sql.lit(turns.later))
+    .where(sql<boolean>`coalesce(awaiting, 0) = 0`)
     .modifyEnd(dialect.lock);
 });
 
@@ -75,6 +84,16 @@ export async function advanceLines(tx: Transaction, queue: string, lines: Set<st
     heads.map(({ ref, id, runAt }) => ({ ref, id, runAt, queue, state: 'blocked' as const })),
   );
   return nudges.length;
+}
+
+/** With no key a debounced job still has a line, so that it never overtakes the one before. */
+export function lineOf(owner: string, { key, debounce }: NewJob): string | null {
+  if (key !== undefined) return scoped(owner, key);
+  return debounce === undefined ? null : scoped(owner + keyless, debounce);
+}
+
+export function keyOf(line: string): string | undefined {
+  return scopeOf(line).endsWith(keyless) ? undefined : unscoped(line);
 }
 
 /** Moves blocked jobs that have nothing left to wait for but their own delay. */

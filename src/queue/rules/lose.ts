@@ -1,9 +1,8 @@
 import type { Transaction } from '../../db/transaction.js';
 import { WaybillError } from '../../support/errors.js';
-import { encodeError } from '../job-error.js';
 import { type JobRow, lossesOfSuspect } from '../tables.js';
-import { recordFailures } from './failures.js';
-import { bury, rescue } from './moves.js';
+import { buryWith } from './failures.js';
+import { rescue } from './moves.js';
 import { settingsOf } from './settings.js';
 import { type Moving, type Ties, transition } from './transition.js';
 
@@ -19,23 +18,19 @@ export async function loseJobs(
   for (const job of lost) {
     // A suspect only ever runs alone, so each of its losses was a lone one.
     const loneLosses = job.losses + 1 - lossesOfSuspect;
-    if (loneLosses > 0 && loneLosses >= (await settingsOf(tx, job.queue)).loneLosses) {
-      const error = encodeError(killerError(loneLosses));
-      guilty.push({ ...job, error, addedBytes: error.length });
-    } else innocent.push(job);
+    if (loneLosses > 0 && loneLosses >= (await settingsOf(tx, job.queue)).loneLosses)
+      guilty.push({ ...job, loneLosses });
+    else innocent.push(job);
   }
 
   transition(tx, rescue, innocent, {});
-  recordFailures(tx, guilty);
-  transition(tx, bury, guilty, {});
+  buryWith(tx, guilty, ({ loneLosses }) => killerError(loneLosses));
 }
 
 function killerError(loneLosses: number): WaybillError {
-  const error = new WaybillError(
+  return new WaybillError(
     'WORKER_LOST',
     `The worker's process died or hung each time it ran this job, ${loneLosses} of them with no other job running. ` +
       'Look for a crash, an endless loop or too much memory, then retry the job.',
   );
-  error.stack = undefined;
-  return error;
 }

@@ -14,7 +14,9 @@ import { topics } from '../topics.js';
 import { forEachState, isStoredState, jobsInState } from './by-state.js';
 import { countJobs } from './counts.js';
 import { deleteFailures } from './failures.js';
+import { isNeeded, neededAmong, relinkInputs } from './inputs.js';
 import { cancel, hasten, remove, revive, reviveBlocked } from './moves.js';
+import { deleteLogs } from './report.js';
 import { type Moving, movingColumns, type Ties, transition } from './transition.js';
 import { deleteOutside } from './values.js';
 
@@ -33,32 +35,45 @@ const lockJob = statement((db, $: Params<JobRequest>, dialect) =>
 
 const lockBatch = forEachState((state) =>
   statement((db, $: Params<{ queue: string; take: number }>, dialect) =>
-    jobsInState(db, $.queue, state).select(managedColumns(dialect)).limit(rowLimit($.take)).modifyEnd(dialect.lock),
+    jobsInState(db, $.queue, state)
+      .select(managedColumns(dialect))
+      .where((eb) => eb.not(isNeeded(db)))
+      .limit(rowLimit($.take))
+      .modifyEnd(dialect.lock),
   ),
 );
 
 /** Each gives how many of the jobs it changed. */
-const actions: Record<Action, (tx: Transaction, jobs: Managed[]) => number> = {
+const actions: Record<Action, (tx: Transaction, jobs: Managed[]) => number | Promise<number>> = {
   cancel(tx, jobs) {
     transition(tx, cancel, jobs, {});
     for (const { holder } of jobs) if (holder !== null) tx.notify(topics.taken(holder));
     return jobs.length;
   },
 
-  retry(tx, jobs) {
+  async retry(tx, jobs) {
     const [delayed, ended] = partition(jobs, ({ state }) => state === 'delayed');
-    const [tied, free] = partition(ended, ({ line }) => line !== null);
+    const [tied, free] = partition(ended, ({ line, awaiting }) => (line ?? awaiting) !== null);
     transition(tx, hasten, delayed, {});
     transition(tx, revive, free, {});
     transition(tx, reviveBlocked, tied, {});
+    await relinkInputs(
+      tx,
+      tied.filter(({ awaiting }) => awaiting !== null).map(({ id }) => id),
+    );
     return jobs.length;
   },
 
   purge: deleteJobs,
 };
 
-/** Deletes as many of `jobs` as make one batch, and gives that number. */
-export function deleteJobs(tx: Transaction, jobs: Managed[]): number {
+/** Deletes as many of `given` as make one batch, but none whose result is still needed, and gives that number. */
+export async function deleteJobs(tx: Transaction, given: Managed[]): Promise<number> {
+  const needed = await neededAmong(
+    tx,
+    given.filter(({ awaited }) => awaited).map(({ id }) => id),
+  );
+  const jobs = given.filter(({ id }) => !needed.has(id));
   // Deleting a value costs far less than reading it, so a batch may hold more bytes.
   const batch = jobs.slice(
     0,
@@ -69,6 +84,7 @@ export function deleteJobs(tx: Transaction, jobs: Managed[]): number {
   if (ids.length > 0) {
     deleteOutside(tx, ids);
     deleteFailures(tx, ids);
+    deleteLogs(tx, ids);
   }
   return batch.length;
 }

@@ -8,19 +8,20 @@ import { type Move, moveEachTo, moveTo, type Ties } from './transition.js';
 
 const grown = { outsideBytes: sql<number>`outside_bytes + input.added_bytes` };
 const failed = { ...grown, failures: sql<number>`failures + 1` };
-const afresh = ($: Params<{ now: number }>) => ({ runAt: $.now, attempt: 0, losses: 0 });
+const afresh = ($: Params<{ now: number }>) => ({ runAt: $.now, attempt: 0, losses: 0, startBy: sql.lit(null) });
 const attemptUnused = { attempt: sql<number>`attempt - 1` };
 
 /** delayed → waiting */
 export const promote = moveTo('waiting');
 
-const turnHasCome = { turn: sql<number>`case when line is not null then ${sql.lit(turns.come)} end` };
+const turnIs = (turn: number) => sql<number>`case when line is not null then ${sql.lit(turn)} end`;
+const waitIsOver = { turn: turnIs(turns.come), awaiting: sql<number>`case when awaiting is not null then 0 end` };
 
 /** blocked → waiting, behind all that are ready, so that keys take turns */
-export const unblock = moveTo('waiting', ($) => ({ ...turnHasCome, runAt: $.now }));
+export const unblock = moveTo('waiting', ($) => ({ ...waitIsOver, runAt: $.now }));
 
 /** blocked → delayed, its own delay still ahead */
-export const unblockEarly = moveTo('delayed', () => turnHasCome);
+export const unblockEarly = moveTo('delayed', () => waitIsOver);
 
 /** waiting → running */
 export const start = moveTo(
@@ -53,7 +54,31 @@ export const backOff = moveEachTo(
   { ...failed, runAt: sql`input.run_at` },
 );
 
-/** running → dead */
+/** running → delayed, at its handler's wish */
+export const snooze = moveEachTo('delayed', { runAt: 'integer' }, { ...attemptUnused, runAt: sql`input.run_at` });
+
+/** waiting → delayed, by its key's rate limit. With a token it counts as retrying, so `drained` waits for it. */
+export const defer = moveEachTo('delayed', { runAt: 'integer' }, { runAt: sql`input.run_at`, token: sql`token + 1` });
+
+const content = {
+  data: 'text?',
+  rank: 'integer',
+  runAt: 'integer',
+  startBy: 'integer?',
+  settings: 'text?',
+  outsideBytes: 'integer',
+} as const;
+const replaced = {
+  ...Object.fromEntries(Object.keys(content).map((column) => [column, sql.ref(`input.${column}`)])),
+  // A job that has been claimed before may have logs.
+  outsideBytes: sql<number>`input.outside_bytes + case when token > 0 then 1 else 0 end`,
+};
+
+/** delayed or waiting → delayed, and blocked → blocked, with the content of a later add that is debounced */
+export const replace = moveEachTo('delayed', content, replaced);
+export const replaceBlocked = moveEachTo('blocked', content, replaced);
+
+/** running → dead, or from any open state when it expires or its input fails */
 export const bury = moveEachTo('dead', { addedBytes: 'integer' }, failed);
 
 /** running → waiting, given back by its holder */
@@ -74,10 +99,11 @@ export const hasten = moveTo('waiting', ($) => ({ runAt: $.now }));
 /** dead or cancelled → waiting, with all its attempts again */
 export const revive = moveTo('waiting', afresh);
 
-/** dead or cancelled → blocked, back in its line */
-export const reviveBlocked = moveTo('blocked', ($) => ({
+/** dead or cancelled → blocked, back in its line and waiting for its inputs */
+export const reviveBlocked = moveTo('blocked', ($, db) => ({
   ...afresh($),
-  turn: sql<number>`case when line is not null then ${sql.lit(turns.later)} end`,
+  turn: turnIs(turns.later),
+  awaiting: sql<number>`nullif(${db.selectFrom('jobInputs').select(db.fn.countAll().as('count')).where(sql<boolean>`job_id = jobs.id`)}, 0)`,
 }));
 
 const deleteRows = statement((db, $: Params<{ refs: RowRef[] }>, dialect) =>

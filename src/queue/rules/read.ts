@@ -3,13 +3,14 @@ import { type Params, Slot } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { groupBy } from '../../support/groups.js';
 import { batchLength } from '../../support/limits.js';
-import { unscoped } from '../../support/scope.js';
 import { type Caller, isKnownTo } from '../../support/service.js';
 import type { JobMessage, JobRequest, ListRequest, ListResponse, QueueSummary } from '../messages.js';
 import { type JobRow, statement } from '../tables.js';
 import { columnsOf, forEachState, isStoredState, jobsInState, orderOf } from './by-state.js';
 import { countAllJobs, countJobs, toCounts } from './counts.js';
 import { loadFailures } from './failures.js';
+import { keyOf } from './lines.js';
+import { loadLogs } from './report.js';
 import { allSettings, settingsOf } from './settings.js';
 import { loadOutside } from './values.js';
 
@@ -17,7 +18,7 @@ const pageLength = 500;
 
 const shown = [
   ...['seq', 'id', 'queue', 'owner', 'state', 'rank', 'attempt', 'outsideBytes', 'progress', 'result', 'data'],
-  ...['line', 'route', 'createdAt', 'runAt', 'startedAt', 'finishedAt'],
+  ...['line', 'route', 'awaiting', 'startBy', 'createdAt', 'runAt', 'startedAt', 'finishedAt'],
 ] as const satisfies (keyof JobRow)[];
 
 type Shown = Pick<JobRow, (typeof shown)[number]>;
@@ -70,20 +71,24 @@ export async function describeQueues(tx: Transaction): Promise<QueueSummary[]> {
 
 async function toMessages(tx: Transaction, rows: Shown[]): Promise<JobMessage[]> {
   const ids = rows.filter(({ outsideBytes }) => outsideBytes > 0).map(({ id }) => id);
-  const [data, results, failures] = await Promise.all([
+  const [data, results, failures, logs] = await Promise.all([
     loadOutside(tx, 'data', ids),
     loadOutside(tx, 'result', ids),
     loadFailures(tx, ids),
+    loadLogs(tx, ids),
   ]);
   return rows.map((row) => ({
     id: row.id,
     queue: row.queue,
     state: row.state,
-    key: row.line === null ? undefined : unscoped(row.line),
+    key: row.line === null ? undefined : keyOf(row.line),
     data: row.data === null ? data.get(row.id) : { json: row.data },
     result: row.result === null ? results.get(row.id) : { json: row.result },
     progress: row.progress ?? undefined,
     failures: failures.get(row.id) ?? [],
+    logs: logs.get(row.id) ?? [],
+    awaiting: row.state === 'blocked' ? (row.awaiting ?? undefined) : undefined,
+    startBy: row.startBy ?? undefined,
     attempt: row.attempt,
     priority: 0 - row.rank,
     createdAt: row.createdAt,

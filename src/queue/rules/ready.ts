@@ -6,6 +6,7 @@ export interface Order {
   queue: string;
   route: number;
   take: number;
+  now: number;
 }
 
 const findSpecial = (db: Kysely<Tables>, $: Params<Order>) =>
@@ -15,12 +16,24 @@ const lockNextWhere = (kind: Expression<boolean>, { onlyIfPlain = false, ordered
   statement((db, $: Params<Order>, dialect) =>
     db
       .selectFrom('jobs')
-      .select([rowRef(dialect), 'id', 'token', 'attempt', 'outsideBytes', 'settings', 'data', 'line'])
+      .select([
+        rowRef(dialect),
+        'id',
+        'token',
+        'attempt',
+        'outsideBytes',
+        'settings',
+        'data',
+        'line',
+        'awaiting',
+        'startBy',
+      ])
       .$if(kind !== isClaimable, (jobs) => jobs.select('losses'))
       .$if(ordered, (jobs) => jobs.select(['rank', 'runAt', 'seq']))
       .where('queue', '=', $.queue)
       .where('route', '=', $.route)
       .where(kind)
+      .where(sql<boolean>`(start_by is null or attempt > 0 or start_by > ${$.now})`)
       .orderBy('rank')
       .orderBy('runAt')
       .orderBy('seq')

@@ -1,15 +1,17 @@
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { foreverMs } from '../../support/duration.js';
-import type { ConfigureRequest, QueueSettings } from '../messages.js';
+import type { ConfigureRequest, QueueSettings, RunSettings } from '../messages.js';
 import { statement } from '../tables.js';
 import { topics } from '../topics.js';
 
 const hourMs = 3_600_000;
 
-type WithoutDefault = 'timeoutMs' | 'sticky';
+type WithoutDefault = 'timeoutMs' | 'sticky' | 'globalConcurrency' | 'rateLimit' | 'keyRateLimit';
 
-export type Settings = Required<Omit<QueueSettings, WithoutDefault>> & Pick<QueueSettings, WithoutDefault>;
+export type Settings = Required<Omit<QueueSettings, WithoutDefault>> &
+  Pick<QueueSettings, WithoutDefault> &
+  Pick<RunSettings, 'trace'>;
 
 export const defaultSettings: Readonly<Settings> = {
   attempts: 5,
@@ -29,8 +31,12 @@ export function overlay(base: Settings, stored: string | null | undefined): Sett
 }
 
 /** Whether a claim must do more than take the next jobs. */
-export function isSpecial({ paused, sticky }: QueueSettings): boolean {
-  return Boolean(paused || sticky);
+export function isSpecial(settings: QueueSettings): boolean {
+  return Boolean(settings.paused || settings.sticky || hasLimits(settings));
+}
+
+export function hasLimits({ globalConcurrency, rateLimit, keyRateLimit }: QueueSettings): boolean {
+  return (globalConcurrency ?? rateLimit ?? keyRateLimit) !== undefined;
 }
 
 type Named = Params<{ name: string }>;
@@ -74,4 +80,5 @@ export async function configure(tx: Transaction, { queue, set = {}, reset }: Con
     special: Number(isSpecial(settings)),
   });
   if (!settings.paused) tx.notify(topics.ready(queue));
+  tx.notify(topics.ended(queue));
 }

@@ -6,7 +6,7 @@ import type { ExchangeRequest, Outcome } from '../messages.js';
 import { statement } from '../tables.js';
 import { backoffMs } from './backoff.js';
 import { recordFailures } from './failures.js';
-import { backOff, bury, complete, completeWithResult, release } from './moves.js';
+import { backOff, bury, complete, completeWithResult, release, snooze } from './moves.js';
 import { overlay, settingsOf } from './settings.js';
 import { type Moving, type Ties, tieColumns, transition } from './transition.js';
 import { inlineOf, outsideBytesOf, storeOutside } from './values.js';
@@ -40,26 +40,43 @@ export async function settleJobs(
     if (outcome.token >= (unsettled.get(outcome.id)?.token ?? 0)) unsettled.set(outcome.id, outcome);
   const held = await tx.all(lockHeld, { ids: outcomes.map(({ id }) => id), queue, holder: clientId });
 
-  const byKind: Record<ReturnType<typeof kindOf>, Settling[]> = { done: [], result: [], failed: [], unfinished: [] };
-  for (const { ref, id, token, line } of held) {
+  const byKind: Record<ReturnType<typeof kindOf>, Settling[]> = {
+    done: [],
+    result: [],
+    failed: [],
+    unfinished: [],
+    snoozed: [],
+  };
+  for (const { ref, id, token, line, alias, awaiting, awaited } of held) {
     const outcome = unsettled.get(id);
     const current = outcome?.token === token || (outcome?.token === anyToken && clientId === onDeadline);
     if (!outcome || !current) continue;
     unsettled.delete(id);
-    byKind[kindOf(outcome)].push({ ref, id, queue, state: 'running', line, outcome });
+    byKind[kindOf(outcome)].push({ ref, id, queue, state: 'running', line, alias, awaiting, awaited, outcome });
   }
 
   transition(tx, complete, byKind.done, {});
   transition(tx, release, byKind.unfinished, {});
+  transition(
+    tx,
+    snooze,
+    byKind.snoozed.map((job) => ({ ...job, runAt: wakeTime(tx, job.outcome) })),
+    {},
+  );
   if (byKind.result.length > 0) storeResults(tx, byKind.result);
   if (byKind.failed.length > 0) await failJobs(tx, queue, byKind.failed, random);
-  return { refused: [...unsettled.keys()], tied: held.some(({ line }) => line !== null) };
+  return { refused: [...unsettled.keys()], tied: held.some(({ line, awaited }) => line ?? awaited) };
 }
 
-function kindOf({ error, unfinished, json, bytes }: Outcome) {
+function kindOf({ error, unfinished, snoozeMs, snoozeUntil, json, bytes }: Outcome) {
   if (error !== undefined) return 'failed';
   if (unfinished) return 'unfinished';
+  if ((snoozeMs ?? snoozeUntil) !== undefined) return 'snoozed';
   return json === undefined && bytes === undefined ? 'done' : 'result';
+}
+
+function wakeTime(tx: Transaction, { snoozeMs = 0, snoozeUntil }: Outcome): number {
+  return snoozeUntil ?? tx.now + snoozeMs;
 }
 
 function storeResults(tx: Transaction, jobs: Settling[]): void {

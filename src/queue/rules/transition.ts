@@ -1,11 +1,11 @@
-import { type Expression, sql } from 'kysely';
+import { type Expression, type Kysely, sql } from 'kysely';
 import type { Dialect, InputColumns, InputRow, RowRef } from '../../db/dialect.js';
 import { type Params, rowRef, type Statement } from '../../db/statement.js';
 import { Backlog, type Transaction } from '../../db/transaction.js';
 import { type EndState, hasEnded, type JobState } from '../states.js';
-import { bulk, type JobRow, statement, unrouted } from '../tables.js';
+import { bulk, type JobRow, statement, type Tables, unrouted } from '../tables.js';
 
-export const tieColumns = ['line'] as const;
+export const tieColumns = ['line', 'alias', 'awaiting', 'awaited'] as const;
 
 /** What binds a job to others. All are null for a plain job. */
 export type Ties = Pick<JobRow, (typeof tieColumns)[number]>;
@@ -14,6 +14,10 @@ export interface Placed extends Partial<Ties> {
   id: string;
   queue: string;
   state: JobState;
+}
+
+export function isTied({ line, alias, awaiting, awaited }: Partial<Ties>): boolean {
+  return (line ?? alias ?? awaiting ?? awaited ?? null) !== null;
 }
 
 /** A job that this transaction has locked. `state` is where it stands before the move. */
@@ -81,12 +85,12 @@ function arriveAt(to: JobState, $: Params<Now>, columns: Columns): object {
 /** Defines a move that sets the same `columns` in every job. */
 export function moveTo<To extends JobState, Values>(
   to: To,
-  columns: ($: Params<Values & Now>) => Columns = () => ({}),
+  columns: ($: Params<Values & Now>, db: Kysely<Tables>) => Columns = () => ({}),
 ): Move<Needs<To>, Omit<Values, 'now'>> {
   const update = statement((db, $: Params<Now & { refs: RowRef[] }>, dialect) =>
     db
       .updateTable('jobs')
-      .set(arriveAt(to, $, columns($ as Params<unknown> as Params<Values & Now>)))
+      .set(arriveAt(to, $, columns($ as Params<unknown> as Params<Values & Now>, db)))
       .where(dialect.among(dialect.refColumn, $.refs)),
   );
   return {

@@ -49,10 +49,12 @@ export function storeOutside(tx: Transaction, role: Role, values: readonly (Payl
 
 export async function loadOutside(tx: Transaction, role: Role, ids: string[]): Promise<Map<string, Payload>> {
   const rows = ids.length > 0 ? await tx.all(selectValues, { ids, role }) : [];
-  // The copy is a plain Uint8Array that owns its memory, whatever the driver handed over.
-  return new Map(
-    rows.map(({ jobId, json, bytes }) => [jobId, json === null ? { bytes: new Uint8Array(bytes ?? []) } : { json }]),
-  );
+  return new Map(rows.map((row) => [row.jobId, toPayload(row)]));
+}
+
+/** The copy is a plain Uint8Array that owns its memory, whatever the driver handed over. */
+export function toPayload({ json, bytes }: { json: string | null; bytes: Uint8Array | null }): Payload {
+  return json === null ? { bytes: new Uint8Array(bytes ?? []) } : { json };
 }
 
 export function deleteOutside(tx: Transaction, ids: string[]): void {

@@ -5,6 +5,7 @@ import { idleMs, type UpkeepTask } from '../../db/upkeep.js';
 import { batchLimits } from '../../support/limits.js';
 import { forEachState, jobsInState } from '../rules/by-state.js';
 import { totals } from '../rules/counts.js';
+import { isNeeded } from '../rules/inputs.js';
 import { deleteJobs, managedColumns } from '../rules/manage.js';
 import { defaultSettings, overlay } from '../rules/settings.js';
 import { type EndState, endStates } from '../states.js';
@@ -12,8 +13,9 @@ import { isEnded, statement } from '../tables.js';
 
 const keepSetting = { done: 'keepDoneMs', dead: 'keepDeadMs', cancelled: 'keepCancelledMs' } as const;
 
-/** With very many queues a look takes longer, so it is made less often. */
-const restPerQueueMs = 10;
+/** A look takes longer with very many queues, or many old results that are still needed. It is then made less often. */
+const restFactor = 100;
+const maxRestMs = 30_000;
 
 const selectOldest = statement((db) =>
   db
@@ -30,6 +32,7 @@ const selectOldest = statement((db) =>
         .where(isEnded)
         .whereRef('jobs.queue', '=', 'totals.queue')
         .whereRef('jobs.state', '=', 'totals.state')
+        .where(eb.not(isNeeded(db)))
         .orderBy('finishedAt')
         .limit(sql.lit(1))
         .as('oldest'),
@@ -41,6 +44,7 @@ const lockExpired = forEachState((state) =>
     jobsInState(db, $.queue, state)
       .select(managedColumns(dialect))
       .where('finishedAt', '<=', $.cutoff)
+      .where((eb) => eb.not(isNeeded(db)))
       .limit(sql.lit(batchLimits.items))
       .modifyEnd(dialect.lockFree),
   ),
@@ -49,22 +53,24 @@ const lockExpired = forEachState((state) =>
 /** Deletes ended jobs that are older than their queue's `keep`. */
 export const pruneFinishedJobs: UpkeepTask = {
   async run(db, leads) {
-    const groups = await db.read(findCutoffs);
+    const { groups, tookMs } = await db.read(findCutoffs);
     let more = false;
     for (const { queue, state, cutoff, oldest } of groups) {
       if (oldest === null || oldest > cutoff || !(await leads())) continue;
       await db.write(async (tx) => {
         const expired = await tx.all(lockExpired[state], { queue, cutoff });
-        if (deleteJobs(tx, expired) < expired.length || expired.length === batchLimits.items) more = true;
+        if ((await deleteJobs(tx, expired)) < expired.length || expired.length === batchLimits.items) more = true;
       });
     }
-    return more ? 0 : Math.max(idleMs, groups.length * restPerQueueMs);
+    return more ? 0 : Math.min(Math.max(idleMs, tookMs * restFactor), maxRestMs);
   },
 };
 
 async function findCutoffs(tx: Transaction) {
-  return (await tx.all(selectOldest, {})).map(({ queue, state, settings, oldest }) => {
+  const startedAt = performance.now();
+  const groups = (await tx.all(selectOldest, {})).map(({ queue, state, settings, oldest }) => {
     const keepMs = overlay(defaultSettings, settings)[keepSetting[state as EndState]];
     return { queue, state: state as EndState, oldest, cutoff: tx.now - keepMs };
   });
+  return { groups, tookMs: performance.now() - startedAt };
 }

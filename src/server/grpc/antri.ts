@@ -30,9 +30,10 @@ export function listenAntri(desk: FrontDesk, antri: AntriSettings, settings: Set
   const codecOf = loadCodecs(Antri.methods);
 
   for (const [name, run] of Object.entries(createAdapter(desk, antri))) {
-    const codec = codecOf(Antri.method[name as keyof Methods] as DescMethod);
+    const method = Antri.method[name as keyof Methods] as DescMethod;
     addRoute(server, desk, settings.requestTimeoutMs, {
-      codec,
+      input: method.input,
+      codec: codecOf(method),
       maxRequestBytes,
       admit: () => desk.visits.begin(bearer),
       run,

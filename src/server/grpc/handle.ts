@@ -1,11 +1,11 @@
 import { once } from 'node:events';
-import { BinaryReader } from '@bufbuild/protobuf/wire';
+import type { DescMessage } from '@bufbuild/protobuf';
 import { Metadata, type Server, type ServerDuplexStream } from '@grpc/grpc-js';
 import { isStream } from '../../engine/channel.js';
 import { type Codec, codeTrailer } from '../../engine/wire.js';
 import { messageOf, WaybillError } from '../../support/errors.js';
-import { limits } from '../../support/limits.js';
 import { untilAborted } from '../../support/signals.js';
+import { limitEncodedItems } from '../count-items.js';
 import type { FrontDesk } from '../front-desk.js';
 import { statuses } from '../statuses.js';
 import type { Visit } from '../visit.js';
@@ -14,6 +14,7 @@ import { countRequestBytes, limitRequestSize } from './inbound.js';
 type Stream = ServerDuplexStream<Buffer, Buffer>;
 
 export interface Route {
+  input: DescMessage;
   codec: Codec;
   maxRequestBytes: number;
   admit(metadata: Metadata): Visit | Promise<Visit>;
@@ -43,7 +44,7 @@ export function addRoute(server: Server, desk: FrontDesk, requestTimeoutMs: numb
     // It may have been compressed.
     visit.hold(Math.max(0, bytes.length - visit.bytes));
     await visit.confirm?.();
-    const result = await run(decode(codec, bytes) as never, visit);
+    const result = await run(decode(route, bytes) as never, visit);
     if (isStream(result)) {
       for await (const reply of result) {
         if (!stream.write(codec.responseSerialize(reply as object)))
@@ -82,28 +83,15 @@ function readRequest(stream: Stream, timeoutMs: number): Promise<Buffer> {
   });
 }
 
-function decode(codec: Codec, bytes: Buffer): object {
+function decode({ input, codec }: Route, bytes: Buffer): object {
   try {
-    if (hasFewFields(bytes)) return codec.requestDeserialize(bytes);
+    limitEncodedItems(input, bytes);
+    return codec.requestDeserialize(bytes);
   } catch (error) {
+    if (error instanceof WaybillError) throw error;
     throw new WaybillError(
       'INVALID_ARGUMENT',
       `The request is not valid protobuf for this method: ${messageOf(error)}.`,
     );
   }
-  throw new WaybillError('TOO_LARGE', `A request holds up to ${limits.maxJobsPerAdd} items. Send several.`);
-}
-
-/** Two bytes can stand for a whole object, so items are counted before they are built. */
-function hasFewFields(bytes: Buffer): boolean {
-  // The jobs of a full add, and its queue's name.
-  const most = limits.maxJobsPerAdd + 1;
-  if (bytes.length <= 2 * most) return true;
-  const reader = new BinaryReader(bytes);
-  for (let fields = 0; reader.pos < reader.len; fields++) {
-    if (fields === most) return false;
-    const [number, wireType] = reader.tag();
-    reader.skip(wireType, number);
-  }
-  return true;
 }

@@ -15,6 +15,7 @@ export async function listenGrpc(desk: FrontDesk, address: Address, settings: Se
   const codecOf = loadCodecs(servedMethods);
   for (const method of servedMethods) {
     addRoute(server, desk, settings.requestTimeoutMs, {
+      input: method.input,
       codec: codecOf(method),
       maxRequestBytes: maxRequestBytes(method),
       admit: (metadata) => desk.admit(metadata.get('authorization')[0]?.toString()),

@@ -14,10 +14,11 @@ import { metricsRoute } from './metrics.js';
 import { describeApi } from './openapi.js';
 import type { Route } from './route.js';
 import { mountRoute } from './route.js';
+import { scheduleRoutes } from './schedule-routes.js';
 
 export async function listenHttp(desk: FrontDesk, address: Address, settings: Settings): Promise<Listener> {
   const app = createApp(desk, settings);
-  const routes: Route[] = [...jobRoutes(desk), metricsRoute(desk), ...gatewayRoutes(desk)];
+  const routes: Route[] = [...jobRoutes(desk), ...scheduleRoutes(desk), metricsRoute(desk), ...gatewayRoutes(desk)];
   for (const route of routes) mountRoute(app, desk, route);
 
   // These three tell nothing of what is stored, and need no token.
@@ -67,7 +68,7 @@ function createApp(desk: FrontDesk, { tls, requestTimeoutMs }: Settings): Fastif
     connectionTimeout: 6 * 60_000,
     bodyLimit: limits.maxPayloadBytes,
     return503OnClosing: false,
-    routerOptions: { maxParamLength: 3 * limits.maxNameBytes },
+    routerOptions: { maxParamLength: 3 * limits.maxKeyBytes },
     frameworkErrors: (error, _, reply) => sendError(reply, error),
   });
 

@@ -13,6 +13,7 @@ import { messageOf, WaybillError } from '../../support/errors.js';
 import { parseUntrusted } from '../../support/json-text.js';
 import { limits } from '../../support/limits.js';
 import { maxRequestBytes } from '../check-request.js';
+import { limitJsonItems } from '../count-items.js';
 import type { FrontDesk } from '../front-desk.js';
 import { textOf } from './bodies.js';
 import type { Route } from './route.js';
@@ -51,9 +52,7 @@ export function gatewayRoutes(desk: FrontDesk): Route[] {
 
 function decode({ input }: DescMethod, text: string): never {
   const json = parseUntrusted(text || '{}', 'The body', largestBodyBytes) as JsonValue;
-  if (Object.values(json ?? {}).some((field) => Array.isArray(field) && field.length > limits.maxJobsPerAdd)) {
-    throw new WaybillError('TOO_LARGE', `A request holds up to ${limits.maxJobsPerAdd} items. Send several.`);
-  }
+  limitJsonItems(json);
   try {
     return toPlain(fromJson(input, json)) as never;
   } catch (error) {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { Queues, Work } from '../../generated/waybill/v1/queue_pb.js';
-import { readAddOptions } from '../../queue/client/options.js';
+import { readAddOptions } from '../../queue/client/add-options.js';
+import { readSnooze } from '../../queue/client/options.js';
 import { toRecord } from '../../queue/client/records.js';
 import { jobTakenError, unknownJobError } from '../../queue/errors.js';
 import { encodeError, type JobError } from '../../queue/job-error.js';
@@ -13,8 +14,9 @@ import { check, duration, positiveDuration, wholeNumber } from '../../support/op
 import { settleJobs, takeJobs } from '../deadline-work.js';
 import type { FrontDesk } from '../front-desk.js';
 import { payloadOf, withPayloads } from './bodies.js';
+import { addQuery, fromQuery } from './job-query.js';
 import type { Incoming, Route } from './route.js';
-import { anyValue, claimedJobs, emptyObject, jobRecord, newJobId, thrownError } from './shapes.js';
+import { anyValue, claimedJobs, emptyObject, inputPage, jobRecord, newJobId, thrownError } from './shapes.js';
 
 const wait = duration.refine((ms) => !(ms > 300_000), 'expected at most 5 minutes');
 const lease = positiveDuration.default(30_000);
@@ -22,6 +24,7 @@ const token = wholeNumber(1, maxInt32);
 
 const claimQuery = z.object({ max: wholeNumber(1, 1000).default(1), wait: wait.default(20_000), lease });
 const readQuery = z.object({ wait: wait.default(0) });
+const inputsQuery = z.object({ from: wholeNumber(0, maxInt32).default(0) });
 const heldQuery = z.object({ token, lease, permanent: z.boolean().optional() });
 
 const tokenHelp = 'The token that came with the claim. Required.';
@@ -29,7 +32,7 @@ const leaseHelp = 'How long from now the job stays yours. Default 30s.';
 
 /** Routes that read well in curl. */
 export function jobRoutes(desk: FrontDesk): Route[] {
-  return [addRoute(desk), readRoute(desk), claimRoute(desk), ...heldRoutes(desk)];
+  return [addRoute(desk), readRoute(desk), claimRoute(desk), inputsRoute(desk), ...heldRoutes(desk)];
 }
 
 function addRoute(desk: FrontDesk): Route {
@@ -37,31 +40,22 @@ function addRoute(desk: FrontDesk): Route {
     method: 'POST',
     path: '/v1/queues/:queue/jobs',
     summary: 'Add a job. The body is its payload. A repeat with the same Idempotency-Key header adds nothing.',
-    query: {
-      delay: "Don't start for this long, such as 10m.",
-      runAt: "Don't start before this time.",
-      priority: 'A higher one runs first.',
-      attempts: 'How often to try, counting the first.',
-      backoff: 'The wait after the first failure.',
-      timeout: 'How long one attempt may run.',
-      key: 'The jobs of one key run one at a time, in the order added.',
-    },
+    query: addQuery,
     takes: anyValue,
     gives: newJobId,
     status: 201,
     async handle(incoming) {
       const { visit, params, query, headers } = incoming;
       const { queue } = params;
-      const given = query.backoff === undefined ? query : { ...query, backoff: { delay: query.backoff } };
-      const options = Object.keys(given).length > 0 ? readAddOptions(given, 'The query') : undefined;
+      const options = Object.keys(query).length > 0 ? readAddOptions(fromQuery(query), 'The query') : undefined;
       const job: NewJob = { id: desk.mintId(), ...payloadOf(incoming), ...options };
       if (headers['idempotency-key']) job.idempotencyKey = headers['idempotency-key'].toString();
       if (job.json === undefined && job.bytes === undefined) {
         throw new WaybillError('INVALID_PAYLOAD', 'The body is the payload, and is empty. Send null for no data.');
       }
 
-      const { keyedIds } = await desk.call(Queues.method.add, { queue, jobs: [job] }, visit);
-      return `{"id":"${keyedIds[0] ?? job.id}"}`;
+      const { ids } = await desk.call(Queues.method.add, { queue, jobs: [job] }, visit);
+      return `{"id":"${ids[0] ?? job.id}"}`;
     },
   };
 }
@@ -106,6 +100,21 @@ function claimRoute(desk: FrontDesk): Route {
   };
 }
 
+function inputsRoute(desk: FrontDesk): Route {
+  return {
+    method: 'GET',
+    path: '/v1/queues/:queue/jobs/:id/inputs',
+    summary: 'Read a page of the results that a claimed job with hasInputs waited for.',
+    query: { from: 'How many have been read already. Default 0.' },
+    gives: inputPage,
+    async handle({ visit, params: { queue, id }, query }) {
+      const { from } = check(inputsQuery, query, 'The query');
+      const { results, more } = await desk.call(Work.method.readInputs, { queue, id, from }, visit);
+      return `{"inputs":[${results.map((result, at) => withPayloads({ position: from + at }, { result }))}],"more":${more}}`;
+    },
+  };
+}
+
 function heldRoutes(desk: FrontDesk): Route[] {
   const shared = { method: 'POST', gives: emptyObject } as const;
 
@@ -135,6 +144,13 @@ function heldRoutes(desk: FrontDesk): Route[] {
       query: { token: tokenHelp },
       takes: anyValue,
       handle: (incoming) => settle(incoming, payloadOf(incoming)),
+    },
+    {
+      ...shared,
+      path: '/v1/queues/:queue/jobs/:id/snooze',
+      summary: 'Put a claimed job back, with no attempt used.',
+      query: { token: tokenHelp, until: 'A duration, such as 1m, or a time. Required.' },
+      handle: (incoming) => settle(incoming, readSnooze(incoming.query.until)),
     },
     {
       ...shared,

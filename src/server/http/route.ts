@@ -8,7 +8,7 @@ import type { Visit } from '../visit.js';
 
 export interface Incoming {
   visit: Visit;
-  params: { queue: string; id: string };
+  params: { queue: string; id: string; name: string };
   /** Digits have become numbers, and `true` and `false` booleans. */
   query: Record<string, unknown>;
   headers: FastifyRequest['headers'];
@@ -17,7 +17,7 @@ export interface Incoming {
 
 /** A route that needs a token. The OpenAPI document is made from these. */
 export interface Route {
-  method: 'GET' | 'POST';
+  method: 'GET' | 'POST' | 'PUT' | 'DELETE';
   /** With parameters as `:name`. */
   path: string;
   summary: string;
@@ -93,7 +93,7 @@ function onFinished({ socket }: FastifyRequest, { raw }: FastifyReply, finish: (
 }
 
 /** These stay text, whatever they look like. */
-const textual = ['key'];
+const textual = ['key', 'dedupe', 'debounce', 'afterName'];
 
 function readQuery(given: object, { query: known = {} }: Route): Record<string, unknown> {
   const query: Record<string, unknown> = {};

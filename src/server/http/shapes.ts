@@ -26,6 +26,7 @@ export const claimedJobs = objectOf({
       attempt: integer,
       key: text,
       timeoutMs: integer,
+      hasInputs: { type: 'boolean' },
       data: {},
       dataBase64: base64,
     }),
@@ -46,8 +47,34 @@ export const jobRecord = objectOf({
   progress: {},
   error: failure,
   errors: { type: 'array', items: failure },
+  logs: { type: 'array', items: objectOf({ at: time, text }) },
+  awaiting: integer,
+  startBy: time,
   createdAt: time,
   runAt: time,
   startedAt: time,
   finishedAt: time,
 });
+
+export const inputPage = objectOf({
+  inputs: { type: 'array', items: objectOf({ position: integer, result: {}, resultBase64: base64 }) },
+  more: { type: 'boolean' },
+});
+
+export const nextTick = objectOf({ nextAt: time });
+
+const schedule = objectOf({
+  name: text,
+  cron: text,
+  timezone: text,
+  every: integer,
+  data: {},
+  dataBase64: base64,
+  missed: text,
+  overlap: { type: 'boolean' },
+  jitter: integer,
+  nextAt: time,
+  lastJobId: text,
+});
+
+export const schedulePage = objectOf({ schedules: { type: 'array', items: schedule } });

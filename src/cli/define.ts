@@ -1,0 +1,19 @@
+import { type Command, Option } from 'commander';
+
+/** Digits become a number. Anything else goes on as text, for the library to read or refuse. */
+export const numeric = (text: string) => (/^-?\d+$/.test(text) ? Number(text) : text);
+
+/** An option that the environment can also give: --tls-ca as WAYBILL_TLS_CA. */
+export function setting(flags: string, description: string): Option {
+  const option = new Option(flags, description);
+  return option.env(`WAYBILL_${option.name().toUpperCase().replaceAll('-', '_')}`);
+}
+
+/** Adds a command that takes the shared options, and has examples in its help. */
+export function define(parent: Command, usage: string, description: string, ...examples: string[]): Command {
+  return parent
+    .command(usage)
+    .description(description)
+    .configureHelp({ showGlobalOptions: true })
+    .addHelpText('after', `\nExamples:\n${examples.map((example) => `  ${example}`).join('\n')}`);
+}

@@ -1,0 +1,155 @@
+import { z } from 'zod';
+import type { SqlClient } from '../../db/connect.js';
+import { type Duration, parseDuration } from '../../support/duration.js';
+import { isId } from '../../support/ids.js';
+import { limits, maxInt32 } from '../../support/limits.js';
+import {
+  check,
+  duration,
+  durationOrForever,
+  keyText,
+  oneOf,
+  options,
+  present,
+  readAs,
+  wholeNumber,
+} from '../../support/options.js';
+import type { NewJob as NewJobMessage } from '../messages.js';
+
+export interface Backoff {
+  /** The wait after the first attempt. Default 5 s. */
+  delay?: Duration;
+  /** Each wait is this many times the last. Default 4. */
+  factor?: number;
+  /** The longest wait. Default 1 h. */
+  max?: Duration;
+}
+
+/** What an added job and a scheduled one can both set. */
+export interface RunOptions {
+  /** A higher priority runs first. Default 0. */
+  priority?: number;
+  /** Counting the first. Default 5. */
+  attempts?: number;
+  backoff?: Backoff;
+  /** How long one attempt may run. By default there is no limit. */
+  timeout?: Duration;
+  /** The jobs of one key run one at a time, in the order added. */
+  key?: string;
+}
+
+export interface TxOptions {
+  /** On PostgreSQL, a client inside a transaction. The job exists only if that commits. */
+  tx?: SqlClient;
+}
+
+export interface AddOptions extends RunOptions, TxOptions {
+  /** Don't start for this long. */
+  delay?: Duration;
+  /** Don't start before this time: a Date, milliseconds since 1970, or ISO text with a zone. */
+  runAt?: Date | number | string;
+  /** Unless it has started within this long, or by this time, it is dead. */
+  startBy?: Duration | Date;
+  /** Gives the id of the last job added with this `id`, while that is open and `for` so long after. Default 0. */
+  dedupe?: { id: string; for?: Duration };
+  /** Waits for `delay`, and is replaced by any job that is added with this `id` before it starts. */
+  debounce?: { id: string; delay: Duration };
+  /** The jobs that must be done first, of any queue. Their results are its `inputs`. */
+  after?: readonly string[];
+  /** What it does if one of those is dead or cancelled. Default `'fail'`. */
+  onInputFailure?: 'fail' | 'continue';
+}
+
+export interface NewJob<Input> extends AddOptions {
+  data: Input;
+}
+
+const isoTime = z.iso.datetime({ offset: true }).or(z.iso.datetime({ offset: true, precision: -1 }));
+const aTime = "a Date, milliseconds since 1970, or text such as '2030-01-31T09:00:00Z'";
+/** As a duration this is 31 years, and as a time it is 2001. */
+const leastTimeMs = 1e12;
+
+function readTime(value: unknown): number | undefined {
+  const date = typeof value === 'string' && isoTime.safeParse(value).success ? new Date(value) : value;
+  const ms = date instanceof Date ? date.getTime() : date;
+  return typeof ms === 'number' && ms >= 0 && ms <= limits.lastTime ? Math.ceil(ms) : undefined;
+}
+
+export const durationOrTime = readAs(`a duration such as '90s', or ${aTime}`, (value) => {
+  const inMs = typeof value === 'number' && value >= leastTimeMs ? undefined : parseDuration(value);
+  const at = inMs === undefined ? readTime(value) : undefined;
+  return (inMs ?? at) === undefined ? undefined : { inMs, at };
+});
+
+export const attempts = wholeNumber(1, maxInt32);
+export const factor = z.number().min(1);
+export const timeout = duration.refine((ms) => ms !== 0, 'expected a duration above zero; for no limit, leave it out');
+
+export const runShape = {
+  priority: wholeNumber(-maxInt32, maxInt32),
+  attempts,
+  backoff: options({ delay: duration, factor, max: duration }),
+  timeout,
+  key: keyText,
+};
+
+const tx = z.custom<SqlClient>(
+  (value) => typeof (value as SqlClient | null)?.query === 'function',
+  'expected a pg client, or anything with its query()',
+);
+
+const ids = readAs(`an array of up to ${limits.maxJobsPerAdd} job ids`, (value) => {
+  const given = Array.isArray(value) && value.length <= limits.maxJobsPerAdd ? Array.from(value) : [undefined];
+  const lowerCase = given.map((id) => (typeof id === 'string' ? id.toLowerCase() : ''));
+  return lowerCase.every(isId) ? lowerCase : undefined;
+});
+
+const addOptions = options({
+  delay: duration,
+  runAt: readAs(aTime, readTime),
+  startBy: durationOrTime,
+  ...runShape,
+  dedupe: options({ id: keyText, for: durationOrForever }).required({ id: true }),
+  debounce: options({ id: keyText, delay: duration }).required(),
+  after: ids,
+  onInputFailure: oneOf(['fail', 'continue']),
+  tx,
+})
+  .refine(({ delay, runAt }) => delay === undefined || runAt === undefined, 'give delay or runAt, not both')
+  .refine(
+    ({ debounce, delay, runAt, dedupe, after }) => !debounce || (delay ?? runAt ?? dedupe ?? after) === undefined,
+    'debounce goes with none of delay, runAt, dedupe and after',
+  );
+
+export const txOptions = options({ tx });
+
+/** The fields of a new job that its options decide. */
+export function readAddOptions(given: unknown, where: string): Omit<NewJobMessage, 'id'> & TxOptions {
+  const { delay, runAt, startBy, dedupe, debounce, after, onInputFailure, tx, ...run } = check(
+    addOptions,
+    given,
+    where,
+  );
+  return present({
+    ...toRunFields(run, onInputFailure === 'continue' || undefined),
+    delayMs: delay ?? debounce?.delay,
+    runAt,
+    startWithinMs: startBy?.inMs,
+    startBy: startBy?.at,
+    dedupe: dedupe?.id,
+    dedupeForMs: dedupe?.for,
+    debounce: debounce?.id,
+    after: after?.length ? { ids: after } : undefined,
+    tx,
+  });
+}
+
+export function toRunFields(run: z.output<ReturnType<typeof options<typeof runShape>>>, carryOn?: boolean) {
+  const { priority, attempts, backoff, timeout, key } = run;
+  const settings = present({ attempts, timeoutMs: timeout, ...flattenBackoff(backoff), carryOn });
+  return { priority, key, settings: Object.keys(settings).length > 0 ? settings : undefined };
+}
+
+export function flattenBackoff<T>(backoff: { delay?: T; factor?: T; max?: T } | undefined) {
+  return { backoffDelayMs: backoff?.delay, backoffFactor: backoff?.factor, backoffMaxMs: backoff?.max };
+}

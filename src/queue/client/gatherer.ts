@@ -1,0 +1,95 @@
+import type { Clock } from '../../support/clock.js';
+import type { RunningJob } from './job.js';
+import type { Batching, Run } from './run.js';
+import { traceRuns } from './tracing.js';
+
+interface Gathered {
+  run: Run;
+  job: RunningJob;
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+}
+
+/** Collects a worker's jobs into batches, each of which starts once it is full or has waited long enough. */
+export class Gatherer {
+  readonly #batching: Batching;
+  readonly #clock: Clock;
+  /** False if the job may not start after all. */
+  readonly #begin: (run: Run) => boolean;
+  readonly #waiting = new Map<Run, Gathered>();
+  /** The runs of each batch under way. One whose handler hangs is over once they have all timed out. */
+  readonly #batches = new Set<Set<Run>>();
+  #cancelWait: (() => void) | undefined;
+  #waited = false;
+  #scheduled = false;
+
+  constructor(batching: Batching, clock: Clock, begin: (run: Run) => boolean) {
+    this.#batching = batching;
+    this.#clock = clock;
+    this.#begin = begin;
+  }
+
+  /** Gives the job's result. */
+  add(run: Run, job: RunningJob): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      this.#waiting.set(run, { run, job, resolve, reject });
+      this.#schedule();
+    });
+  }
+
+  /** A run has ended, perhaps before its batch has begun. */
+  forget(run: Run): void {
+    this.#waiting.delete(run);
+    for (const batch of this.#batches) if (batch.delete(run) && batch.size === 0) this.#batches.delete(batch);
+    this.#schedule();
+  }
+
+  /** After this turn, so that all the jobs which arrived in it are seen together. */
+  #schedule(): void {
+    if (this.#scheduled) return;
+    this.#scheduled = true;
+    setImmediate(() => {
+      this.#scheduled = false;
+      this.#startBatches();
+    });
+  }
+
+  #startBatches(): void {
+    const { size, waitMs, concurrency } = this.#batching;
+    const isDue = () => this.#waiting.size >= (this.#waited || waitMs === 0 ? 1 : size);
+    while (isDue() && this.#batches.size < concurrency) {
+      this.#stopWaiting();
+      const next = [...this.#waiting.values()].slice(0, size);
+      for (const { run } of next) this.#waiting.delete(run);
+      const batch = next.filter(({ run }) => this.#begin(run));
+      if (batch.length > 0) void this.#perform(batch);
+    }
+
+    if (this.#waiting.size === 0) this.#stopWaiting();
+    else {
+      this.#cancelWait ??= this.#clock.after(waitMs, () => {
+        this.#waited = true;
+        this.#schedule();
+      });
+    }
+  }
+
+  #stopWaiting(): void {
+    this.#cancelWait?.();
+    this.#cancelWait = undefined;
+    this.#waited = false;
+  }
+
+  async #perform(batch: Gathered[]): Promise<void> {
+    const runs = batch.map(({ run }) => run);
+    const jobs = batch.map(({ job }) => job);
+    this.#batches.add(new Set(runs));
+    try {
+      const results = await traceRuns(jobs[0]?.queue as string, runs, this.#batching.handler, jobs);
+      const given = Array.isArray(results) && results.length === batch.length ? results : [];
+      for (const [index, { resolve }] of batch.entries()) resolve(given[index]);
+    } catch (error) {
+      for (const { reject } of batch) reject(error);
+    }
+  }
+}

@@ -1,0 +1,102 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { hasCode, PermanentError, type WaybillError } from '../../support/errors.js';
+import { decodePayload, encodePayload } from '../../support/payload.js';
+import { encodeError } from '../job-error.js';
+import type { ClaimedJob, Outcome } from '../messages.js';
+import { type BatchHandler, type Handler, RunningJob } from './job.js';
+import { type JobReport, ReportWriter } from './report-writer.js';
+import { parsePayload } from './schema.js';
+
+/** What a worker was asked to do. */
+export interface Duty {
+  queue: string;
+  schema: StandardSchemaV1 | undefined;
+  /** How many jobs it holds at once. */
+  concurrency: number;
+  handler: Handler | Batching;
+}
+
+export interface Batching {
+  handler: BatchHandler;
+  size: number;
+  waitMs: number;
+  /** How many batches run at once. */
+  concurrency: number;
+}
+
+/** What a run needs of its worker. */
+export interface Host {
+  readonly duty: Duty;
+  readInputs(run: Run): Promise<unknown[]>;
+  /** Gives what the handler makes of the job. */
+  invoke(run: Run, job: RunningJob): unknown;
+  sendReport(run: Run, report: JobReport): Promise<void>;
+}
+
+const noInputs = Object.freeze([]);
+
+/** One attempt at one job. */
+export class Run {
+  readonly claimed: ClaimedJob;
+  /** No later than its claim, by `performance.now()`. */
+  readonly claimedAt: number;
+  /** Its handler has been called. */
+  begun = false;
+  /** Its handler blocked past the timeout, when no timer could fire. */
+  overran = false;
+  cancelTimeout: (() => void) | undefined;
+  /** What its handler has asked for, in place of a result. */
+  snooze: Pick<Outcome, 'snoozeMs' | 'snoozeUntil'> | undefined;
+  failure: { error: unknown } | undefined;
+  readonly #host: Host;
+  #reports: ReportWriter | undefined;
+  #controller: AbortController | undefined;
+
+  constructor(host: Host, claimed: ClaimedJob, claimedAt: number) {
+    this.#host = host;
+    this.claimed = claimed;
+    this.claimedAt = claimedAt;
+  }
+
+  /** Made on demand, since most handlers never ask and it costs more than the rest of a run. */
+  get controller(): AbortController {
+    this.#controller ??= new AbortController();
+    return this.#controller;
+  }
+
+  get reports(): ReportWriter {
+    this.#reports ??= new ReportWriter((report) => this.#host.sendReport(this, report));
+    return this.#reports;
+  }
+
+  /** Calls the handler. Never rejects. */
+  async perform(): Promise<Outcome> {
+    const { id, token, hasInputs } = this.claimed;
+    const { queue, schema } = this.#host.duty;
+    // Another attempt can't mend a bad payload, and would repeat finished work for a bad result.
+    let permanent = true;
+    try {
+      const data = schema ? await parsePayload(schema, this.claimed, 'The payload') : decodePayload(this.claimed);
+      permanent = false;
+      const inputs = hasInputs ? await this.#host.readInputs(this) : noInputs;
+      const result = await this.#host.invoke(this, new RunningJob(this, queue, data, inputs));
+      if (this.failure) throw this.failure.error;
+      if (this.snooze) return { id, token, ...this.snooze };
+      permanent = true;
+      return result === undefined ? { id, token } : { id, token, ...encodePayload(result, "The handler's result") };
+    } catch (thrown) {
+      const error = this.failure ? this.failure.error : thrown;
+      // A schema that itself throws may only have failed to reach something.
+      const ours = permanent && hasCode(error, 'INVALID_PAYLOAD', 'TOO_LARGE');
+      return { id, token, error: encodeError(error), permanent: ours || error instanceof PermanentError };
+    } finally {
+      if (this.#reports) await this.#reports.idle;
+    }
+  }
+
+  /** Tells the handler to stop, and gives the outcome that fails this attempt. */
+  fail(reason: WaybillError): Outcome {
+    this.controller.abort(reason);
+    return { id: this.claimed.id, token: this.claimed.token, error: encodeError(reason) };
+  }
+}
