@@ -15,7 +15,8 @@ export default defineConfig({
     include: ['test/**/*.test.js'],
     globalSetup: 'test/support/global-setup.js',
     reporters: ['default', noSkipsInCi],
-    maxWorkers: 2,
+    // Many tests mostly wait, for a lease or a restart.
+    maxWorkers: 3,
     testTimeout: 60_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 30_000, interval: 20 } },

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Bell } from '../support/bell.js';
 import { type Clock, remainderMs } from '../support/clock.js';
 import type { Report } from '../support/errors.js';
-import { onAbort } from '../support/signals.js';
+import { onAbort, pause } from '../support/signals.js';
 import type { Database } from './database.js';
 
 /** How soon a task looks again when it has nothing to do and no reason to expect more. */
@@ -21,6 +21,8 @@ export type Leads = () => Promise<boolean>;
 export interface UpkeepTask {
   /** A notice on this topic starts the next pass at once. */
   topic?: string;
+  /** The least time between passes, for a task whose look is costly. Notices can come with every commit. */
+  gapMs?: number;
   /** Makes one pass, and gives the milliseconds until the next. */
   run(db: Database, leads: Leads): Promise<number>;
 }
@@ -42,6 +44,7 @@ export async function keepUp(
       if (!db.closing.aborted) report(error);
       return idleMs;
     });
+    if (task.gapMs) await pause(task.gapMs, db.closing);
     const leftMs = remainderMs(clock, startedAt, waitMs);
     if (leftMs > 0) await bell.wait(leftMs, clock);
     else await nextTurn();

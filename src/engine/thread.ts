@@ -3,7 +3,7 @@ import { closedError, type ErrorCode, messageOf, type Report, WaybillError } fro
 import { Channel } from './channel.js';
 import type { BackendConfig } from './config.js';
 import { createQuitLine } from './quit.js';
-import { type Backend, clientServices, mapMethods, streamsReplies } from './services.js';
+import type { Backend } from './services.js';
 
 /** Opens a backend on a thread of its own. engine-thread.ts is the other end. */
 export async function openOnThread(config: BackendConfig, report: Report): Promise<Backend> {
@@ -37,6 +37,8 @@ export async function openOnThread(config: BackendConfig, report: Report): Promi
   });
   thread.on('exit', () => channel.fail(closedError()));
 
+  // Loaded only now, while the thread loads its own code.
+  const loading = import('./services.js');
   try {
     await channel.call('open', config);
     opened = true;
@@ -45,6 +47,7 @@ export async function openOnThread(config: BackendConfig, report: Report): Promi
     throw error;
   }
 
+  const { clientServices, mapMethods, streamsReplies } = await loading;
   return {
     services: mapMethods(clientServices, (method, service) => {
       const name = `${service}.${method.localName}`;

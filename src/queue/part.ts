@@ -33,7 +33,7 @@ export function queuePart(context: Context) {
       expireDeadlines,
       expireUnstartedJobs,
       followNudges,
-      tendStickyQueues,
+      tendStickyQueues(context.clock),
       pruneFinishedJobs,
       foldCounts,
       ...sweeps,

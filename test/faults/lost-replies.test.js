@@ -14,7 +14,7 @@ async function openTampered(place, tamper) {
   const { engine, presence } = resolveOpen(place.url, { ...place.options, lease: '1h', thread: false });
   const backend = await openBackend(engine, { report() {} });
   tamper(backend.services);
-  return new Waybill(backend, presence, systemClock, () => {});
+  return new Waybill({ ...backend, target: engine.target }, presence, systemClock, () => {});
 }
 
 onEachDatabase((newPlace) => {
@@ -46,7 +46,7 @@ onEachDatabase((newPlace) => {
       const { add } = queues;
       queues.add = async ({ queue, jobs }) => {
         await add({ queue, jobs: jobs.slice(1) });
-        await Promise.all([add({ queue, jobs }), add({ queue, jobs })]);
+        return (await Promise.all([add({ queue, jobs }), add({ queue, jobs })]))[0];
       };
     });
     const queue = waybill.queue('jobs');

@@ -7,6 +7,11 @@ import { onEachTarget, ServedPlace } from '../support/targets.js';
 
 const keyed = (count, keyOf) => range(count).map((data) => ({ data, key: keyOf(data) }));
 
+/** Runs a job for each of `count` keys, and gives who ran it. */
+async function ownersOn(queue, count) {
+  return Promise.all((await queue.addMany(keyed(count, (n) => `k${n}`))).map((id) => queue.waitForResult(id)));
+}
+
 onEachTarget((newPlace) => {
   test("a key's jobs run one at a time and in order, across workers, retries and racing adds", async () => {
     const place = newPlace();
@@ -108,9 +113,7 @@ onEachTarget((newPlace) => {
     for (const name of names) workers[name] = (await place.queue()).work(() => name, { concurrency: 4 });
     const sql = await place.connect();
     await expect.poll(async () => (await sql('select id from members')).length).toBe(names.length);
-    const owners = async (count) =>
-      Promise.all((await queue.addMany(keyed(count, (n) => `k${n}`))).map((id) => queue.waitForResult(id)));
-    return { queue, workers, owners };
+    return { queue, workers, owners: (count) => ownersOn(queue, count) };
   }
 
   test("on a sticky queue a key's jobs go to one worker, and move when it closes", async () => {
@@ -130,13 +133,18 @@ onEachTarget((newPlace) => {
 
   test('sticky keys spread onto a new worker a few at a time', async () => {
     const place = newPlace();
-    const { owners } = await stickyWorkers(place, ['old']);
+    const clock = new ManualClock();
+    const options = { clock, lease: '1d' };
+    const queue = await place.queue(options);
+    await queue.configure({ sticky: true });
+    queue.work(() => 'old');
+    const owners = (count) => ownersOn(queue, count);
     await owners(60);
-    (await place.queue()).work(() => 'new');
+    (await place.open(options)).queue('jobs').work(() => 'new');
 
     const moved = [0];
-    await expect.poll(async () => moved.push(tally(await owners(60)).new ?? 0) && moved.at(-1)).toBeGreaterThan(10);
-    expect(moved.find(Boolean)).toBeLessThanOrEqual(15);
+    await clock.tickUntil(async () => moved.push(tally(await owners(60)).new ?? 0) && moved.at(-1) > 15);
+    expect(Math.max(...moved.slice(1).map((count, n) => count - moved[n]))).toBeLessThanOrEqual(12);
   });
 
   test.each(['its worker closes', 'sticky is turned off'])('jobs routed to a busy worker move when %s', async (how) => {

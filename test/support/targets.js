@@ -122,7 +122,9 @@ export class ServedPlace extends Place {
 
   /** Time is kept by the server, so that is where a test's clock must go. */
   async open(options) {
-    if (options?.clock) await this.restart({ clock: options.clock, random: options.random });
+    const { clock, random } = options ?? {};
+    if (clock && clock !== this.clock) await this.restart({ clock, random });
+    this.clock = clock;
     return super.open(options);
   }
 

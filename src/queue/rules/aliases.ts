@@ -1,10 +1,11 @@
 import { sql } from 'kysely';
+import type { InputRow } from '../../db/dialect.js';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { partition } from '../../support/groups.js';
 import { scoped } from '../../support/scope.js';
 import type { Caller } from '../../support/service.js';
-import { bulk, statement } from '../tables.js';
+import { bulk, type JobRow, statement } from '../tables.js';
 import { topics } from '../topics.js';
 import { type Entry, storePayloads, toRow } from './insert.js';
 import { replace, replaceBlocked } from './moves.js';
@@ -137,6 +138,20 @@ export function updateAliases(
     ids: jobs.map(({ id }) => id),
     now: tx.now,
   });
+}
+
+/** Jobs that are retried have their aliases again, unless later jobs have taken them. */
+export function reopenAliases(tx: Transaction, jobs: Pick<JobRow, 'id' | 'alias' | 'settings'>[]): void {
+  const rows = new Map<string, InputRow<typeof columns>>();
+  for (const { id, alias, settings } of jobs) {
+    if (alias !== null) rows.set(alias, { alias, jobId: id, windowMs: JSON.parse(settings ?? '{}').dedupeForMs ?? 0 });
+  }
+  updateAliases(
+    tx,
+    'reopened',
+    jobs.filter(({ alias }) => alias),
+  );
+  tx.run(takeIfFree, { rows: [...rows.values()], now: tx.now });
 }
 
 /** False if the id was free already. */

@@ -60,17 +60,19 @@ function countAndAnnounce(tx: Transaction, changed: Change[]): void {
 
 /** Sees to the lines, aliases and inputs of jobs that have moved. Gives those that have ended and may have dependants. */
 function loosenTies(tx: Transaction, { to, jobs }: Change): string[] {
-  if (to === 'running' || to === 'delayed') return [];
-  const tied = jobs.filter(isTied);
+  if (to === 'blocked') for (const job of jobs) if (job.line) tx.defer(stirredLines, job);
+  const tied = to === 'deleted' || hasEnded(to) ? jobs.filter(isTied) : [];
   if (tied.length === 0) return [];
 
-  const closes = to === 'deleted' || hasEnded(to);
-  const crossing = tied.filter(({ state }) => hasEnded(state) !== closes);
-  const aliased = crossing.filter(({ alias }) => alias);
-  updateAliases(tx, closes ? (to === 'deleted' ? 'purged' : 'ended') : 'reopened', aliased);
-  for (const job of to === 'blocked' ? tied : closes ? crossing : []) if (job.line) tx.defer(stirredLines, job);
   if (to === 'done' || to === 'deleted') unlinkInputs(tx, idsOf(tied.filter(({ awaiting }) => awaiting !== null)));
-  return closes ? idsOf(crossing.filter(({ awaited }) => awaited)) : [];
+  const closing = tied.filter(({ state }) => !hasEnded(state));
+  updateAliases(
+    tx,
+    to === 'deleted' ? 'purged' : 'ended',
+    closing.filter(({ alias }) => alias),
+  );
+  for (const job of closing) if (job.line) tx.defer(stirredLines, job);
+  return idsOf(closing.filter(({ awaited }) => awaited));
 }
 
 function idsOf(jobs: Placed[]): string[] {

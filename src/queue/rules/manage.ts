@@ -11,6 +11,7 @@ import type { JobRequest, Selection } from '../messages.js';
 import { type Action, actionStates } from '../states.js';
 import { type JobRow, statement } from '../tables.js';
 import { topics } from '../topics.js';
+import { reopenAliases } from './aliases.js';
 import { forEachState, isStoredState, jobsInState } from './by-state.js';
 import { countJobs } from './counts.js';
 import { deleteFailures } from './failures.js';
@@ -20,9 +21,10 @@ import { deleteLogs } from './report.js';
 import { type Moving, movingColumns, type Ties, transition } from './transition.js';
 import { deleteOutside } from './values.js';
 
-export const managedColumns = (dialect: Dialect) => [...movingColumns(dialect), 'holder', 'outsideBytes'] as const;
+export const managedColumns = (dialect: Dialect) =>
+  [...movingColumns(dialect), 'holder', 'outsideBytes', 'settings'] as const;
 
-type Managed = Moving & Ties & Pick<JobRow, 'holder' | 'outsideBytes'>;
+type Managed = Moving & Ties & Pick<JobRow, 'holder' | 'outsideBytes' | 'settings'>;
 
 const lockJob = statement((db, $: Params<JobRequest>, dialect) =>
   db
@@ -57,6 +59,7 @@ const actions: Record<Action, (tx: Transaction, jobs: Managed[]) => number | Pro
     transition(tx, hasten, delayed, {});
     transition(tx, revive, free, {});
     transition(tx, reviveBlocked, tied, {});
+    reopenAliases(tx, ended);
     await relinkInputs(
       tx,
       tied.filter(({ awaiting }) => awaiting !== null).map(({ id }) => id),

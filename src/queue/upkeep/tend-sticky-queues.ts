@@ -1,10 +1,12 @@
 import { sql } from 'kysely';
+import type { Database } from '../../db/database.js';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { idleMs, longIdleMs, type UpkeepTask } from '../../db/upkeep.js';
 import { liveMembers } from '../../placement/rules/members.js';
 import { keysToSpread, spreadKeys } from '../../placement/rules/spread.js';
 import { topics as placementTopics } from '../../placement/topics.js';
+import type { Clock } from '../../support/clock.js';
 import { batchLimits } from '../../support/limits.js';
 import { allSettings } from '../rules/settings.js';
 import { poolOf } from '../rules/sticky.js';
@@ -44,25 +46,33 @@ const clearRoute = statement((db, $: OfRoute, dialect) =>
 );
 
 /** Frees the jobs that are routed to a worker that has gone, and moves a few keys to one that has too few. */
-export const tendStickyQueues: UpkeepTask = {
-  topic: placementTopics.memberGone,
+export function tendStickyQueues(clock: Clock): UpkeepTask {
+  let spreadAt = -Infinity;
+  return {
+    topic: placementTopics.memberGone,
+    gapMs: 200,
 
-  async run(db, leads) {
-    const queues = await db.read(inspectQueues);
-    let more = false;
-    for (const { queue, deadRoutes, uneven } of queues) {
-      for (const route of deadRoutes) {
-        const cleared = await db.write((tx) => {
-          tx.notify(topics.ready(queue));
-          return tx.all(clearRoute, { queue, route });
-        });
-        more ||= cleared.length === batchLimits.items;
+    async run(db, leads) {
+      const queues = await db.read(inspectQueues);
+      for (const { queue, deadRoutes } of queues) for (const route of deadRoutes) await freeJobs(db, queue, route);
+
+      const uneven = queues.filter(({ uneven }) => uneven);
+      if (uneven.length > 0 && Math.abs(clock.now() - spreadAt) >= idleMs && (await leads())) {
+        spreadAt = clock.now();
+        for (const { queue } of uneven) await db.write((tx) => spreadKeys(tx, poolOf(queue)));
       }
-      if (uneven && (await leads())) await db.write((tx) => spreadKeys(tx, poolOf(queue)));
-    }
-    return more ? 0 : queues.length > 0 ? idleMs : longIdleMs;
-  },
-};
+      return queues.length > 0 ? idleMs : longIdleMs;
+    },
+  };
+}
+
+async function freeJobs(db: Database, queue: string, route: number): Promise<void> {
+  const freeBatch = (tx: Transaction) => {
+    tx.notify(topics.ready(queue));
+    return tx.all(clearRoute, { queue, route });
+  };
+  while ((await db.write(freeBatch)).length === batchLimits.items);
+}
 
 /** Every queue that is sticky, or has been. */
 async function inspectQueues(tx: Transaction) {
