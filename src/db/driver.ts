@@ -40,12 +40,3 @@ export interface Driver {
   abandon(): void;
   close(): Promise<void>;
 }
-
-/** Turns a driver's rows of values into objects, which is faster than having the driver do it. */
-export function toRows(names: readonly string[], tuples: readonly unknown[][]): Row[] {
-  return tuples.map((values) => {
-    const row: Row = {};
-    for (let index = 0; index < names.length; index++) row[names[index] as string] = values[index];
-    return row;
-  });
-}

@@ -22,3 +22,17 @@ export function encodeArray(type: keyof typeof elementTypes, values: (string | U
   }
   return buffer;
 }
+
+/** A parameter as it is sent. A list goes as text, since only the server knows the type of its items. */
+export function encodeValue(value: unknown): Buffer | string | null {
+  if (value === null || value === undefined) return null;
+  if (value instanceof Uint8Array) return Buffer.from(value.buffer, value.byteOffset, value.length);
+  if (!Array.isArray(value)) return String(value);
+  if (value.length === 0) return '{}';
+  const items = typeof value[0] === 'string' && /["\\]/.test(value.join('')) ? value.map(escapeItem) : value;
+  return `{"${items.join('","')}"}`;
+}
+
+function escapeItem(text: string): string {
+  return text.replace(/["\\]/g, '\\$&');
+}

@@ -9,9 +9,8 @@ import { type Row, Slot, type Statement } from '../statement.js';
 import { type Chore, type Rule, Transaction } from '../transaction.js';
 import { postgresDialect } from './dialect.js';
 import { explain } from './errors.js';
+import { isLongNumber } from './volley.js';
 
-/** bigint and numeric, which `pg` gives as text. */
-const longNumbers = [20, 1700];
 const notInTransaction = '25P01';
 
 const selectNow: Statement<unknown, { now: number }> = {
@@ -88,7 +87,7 @@ export class Borrower {
 }
 
 function toRows({ rows, fields = [] }: Awaited<ReturnType<SqlClient['query']>>): Row[] {
-  const numeric = fields.filter(({ dataTypeID }) => longNumbers.includes(dataTypeID)).map(({ name }) => name);
+  const numeric = fields.filter(({ dataTypeID }) => isLongNumber(dataTypeID)).map(({ name }) => name);
   const read = ([name, value]: [string, unknown]) => [
     toCamelCase(name),
     value !== null && numeric.includes(name) ? Number(value) : value,

@@ -11,7 +11,8 @@ import { rawStatement, type Statement } from '../statement.js';
 import { postgresDialect } from './dialect.js';
 import { explain, sqlStateOf } from './errors.js';
 import { Notifier } from './notifier.js';
-import { type NamedQuery, PostgresSession } from './session.js';
+import { PostgresSession } from './session.js';
+import type { NamedQuery } from './volley.js';
 
 const maxLanes = 4;
 const deadlock = '40P01';
@@ -64,10 +65,6 @@ export class PostgresDriver implements Driver {
   #notifier: Notifier | undefined;
 
   constructor({ url, schema, poolSize, stallTimeoutMs }: PostgresTarget, { busyTimeoutMs, clock }: Surroundings) {
-    const types = new pg.TypeOverrides();
-    types.setTypeParser(pg.types.builtins.INT8, Number);
-    types.setTypeParser(pg.types.builtins.NUMERIC, Number);
-
     this.dialect = postgresDialect(schema);
     this.lanes = Math.max(1, Math.min(maxLanes, poolSize - 1));
     this.#schema = schema;
@@ -81,9 +78,7 @@ export class PostgresDriver implements Driver {
       query_timeout: busyTimeoutMs + 60_000,
       keepAlive: true,
       keepAliveInitialDelayMillis: 10_000,
-      pipeline: true,
       stream: () => this.#createSocket(),
-      types,
     };
     // The pool drops an idle connection that fails, and the next transaction opens another.
     this.#pool = new pg.Pool({ ...this.#config, max: poolSize }).on('error', () => {});
@@ -101,7 +96,7 @@ export class PostgresDriver implements Driver {
     const client = await (access === 'urgent' ? this.#urgentPool : this.#pool).connect().catch((error) => {
       throw explain(error);
     });
-    const session = new PostgresSession(client, this.#prepare);
+    const session = new PostgresSession(client, this.#prepare, access === 'read');
     // Beginning waits for no lock, so only a server that has gone silent takes long over it.
     const silence = setTimeout(
       () => client.connection.stream.destroy(new Error('it does not answer')),
@@ -126,7 +121,7 @@ export class PostgresDriver implements Driver {
   }
 
   subscribe(hear: RemoteNotice): void {
-    this.#notifier = new Notifier(this.#config, this.#schema, hear);
+    this.#notifier = new Notifier({ ...this.#config, pipeline: true }, this.#schema, hear);
   }
 
   publish(topics: string[]): void {

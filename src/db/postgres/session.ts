@@ -1,74 +1,110 @@
+import { sql } from 'kysely';
 import type pg from 'pg';
-import { toCamelCase } from '../builder.js';
-import { type Session, toRows } from '../driver.js';
-import { type Row, Slot, type Statement } from '../statement.js';
+import type { Session } from '../driver.js';
+import { type Row, rawStatement, Slot, type Statement } from '../statement.js';
+import { encodeValue } from './arrays.js';
 import { explain } from './errors.js';
+import { type NamedQuery, type Shot, Volley } from './volley.js';
 
-export interface NamedQuery {
-  /** The server keeps the plan under this name. */
-  name: string;
-  text: string;
-  parameters: readonly unknown[];
-}
+/**
+ * The server times out a stalled client only between volleys. One of this size is written at once, so
+ * a process can't be stopped in the middle of it. A larger statement travels alone.
+ */
+const maxVolleyBytes = 64 * 1024;
 
-/** A transaction on a pipelined connection: what is sent in one tick takes one round trip. */
+const commit = rawStatement(() => sql`commit`);
+const rollback = rawStatement(() => sql`rollback`);
+
+type Pending = Shot & { reject(error: unknown): void };
+
+/** A transaction on one connection: what is sent in one tick takes one round trip. */
 export class PostgresSession implements Session {
   now = 0;
   readonly #client: pg.PoolClient;
   readonly #prepare: (statement: Statement) => NamedQuery;
+  readonly #readOnly: boolean;
+  #unsent: Pending[] = [];
+  #sent: Pending[] = [];
+  #whenIdle: (() => void) | undefined;
   #failure: unknown;
 
-  constructor(client: pg.PoolClient, prepare: (statement: Statement) => NamedQuery) {
+  constructor(client: pg.PoolClient, prepare: (statement: Statement) => NamedQuery, readOnly: boolean) {
     this.#client = client;
     this.#prepare = prepare;
+    this.#readOnly = readOnly;
     client.on('error', this.#fail);
   }
 
-  async query(statement: Statement, params: Row): Promise<Row[]> {
-    if ((params.rows as Row[] | undefined)?.length === 0) return [];
-    try {
-      const { name, text, parameters } = this.#prepare(statement);
-      const values = parameters.map((parameter) => (parameter instanceof Slot ? parameter.read(params) : parameter));
-      const { fields, rows } = await this.#submit({ name, text, values, rowMode: 'array' });
-      const names = fields.map((field) => toCamelCase(field.name));
-      return toRows(names, rows);
-    } catch (error) {
-      throw this.#fail(error);
-    }
+  query(statement: Statement, params: Row): Promise<Row[]> {
+    if ((params.rows as Row[] | undefined)?.length === 0) return Promise.resolve([]);
+    return new Promise((resolve, reject) => this.#enqueue(statement, params, resolve, reject));
   }
 
   send(statement: Statement, params: Row): void {
-    this.query(statement, params).catch(() => {});
+    if ((params.rows as Row[] | undefined)?.length !== 0) this.#enqueue(statement, params, ignore, ignore);
   }
 
-  commit(): Promise<void> {
-    return this.#end('commit');
+  async commit(): Promise<void> {
+    const ended = this.#end(commit);
+    // What it has read stands, however this ends.
+    if (this.#readOnly) ended.catch(ignore);
+    else await ended;
   }
 
   async rollback(): Promise<void> {
-    await this.#end('rollback').catch(() => {});
+    await this.#end(rollback).catch(ignore);
   }
 
-  /** Replies come in order, so every earlier failure is known by the time this one arrives. */
-  async #end(command: string): Promise<void> {
-    if (!this.#failure) await this.#submit({ text: command, rowMode: 'array' }).catch(this.#fail);
+  async #end(command: Statement): Promise<void> {
+    this.send(command, {});
+    if (!this.#failure) {
+      await new Promise<void>((resolve) => {
+        this.#whenIdle = resolve;
+      });
+    }
     // After a failure the connection is dropped, which also rolls back.
     if (!this.#failure) this.#client.off('error', this.#fail);
     this.#client.release(this.#failure !== undefined);
     if (this.#failure) throw this.#failure;
   }
 
-  #submit(query: pg.QueryArrayConfig): Promise<pg.QueryArrayResult> {
-    const socket = this.#client.connection.stream;
-    if (!socket.writableCorked) {
-      socket.cork();
-      process.nextTick(() => socket.uncork());
+  #enqueue(statement: Statement, params: Row, resolve: Shot['resolve'], reject: Pending['reject']): void {
+    try {
+      if (this.#failure) throw this.#failure;
+      const query = this.#prepare(statement);
+      const values = query.parameters.map((each) => encodeValue(each instanceof Slot ? each.read(params) : each));
+      if (this.#unsent.push({ query, values, resolve, reject }) === 1) process.nextTick(this.#fire);
+    } catch (error) {
+      this.#fail(error);
+      reject(this.#failure);
     }
-    return this.#client.query(query);
   }
 
-  readonly #fail = (error: unknown): unknown => {
+  readonly #fire = (): void => {
+    if (this.#sent.length + this.#unsent.length === 0) this.#whenIdle?.();
+    if (this.#sent.length > 0 || this.#unsent.length === 0) return;
+
+    let bytes = 0;
+    const overflow = this.#unsent.findIndex(({ values }, index) => {
+      for (const value of values) bytes += 32 + (value?.length ?? 0);
+      return index > 0 && bytes > maxVolleyBytes;
+    });
+    this.#sent = this.#unsent.splice(0, overflow < 0 ? this.#unsent.length : overflow);
+    this.#client.query(new Volley(this.#sent, (typeId) => this.#client.getTypeParser(typeId), this.#answered));
+  };
+
+  readonly #answered = (error: unknown): void => {
+    if (error) this.#fail(error);
+    this.#sent = [];
+    // After the rules that these replies have woken, so that all they send goes together.
+    queueMicrotask(() => process.nextTick(this.#fire));
+  };
+
+  readonly #fail = (error: unknown): void => {
     this.#failure ??= explain(error);
-    return this.#failure;
+    for (const { reject } of [...this.#sent, ...this.#unsent.splice(0)]) reject(this.#failure);
+    this.#whenIdle?.();
   };
 }
+
+function ignore(): void {}

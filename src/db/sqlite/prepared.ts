@@ -2,7 +2,6 @@ import type BetterSqlite3 from 'better-sqlite3';
 import type { CompiledQuery } from 'kysely';
 import { getOrCreate } from '../../support/groups.js';
 import { toCamelCase } from '../builder.js';
-import { toRows } from '../driver.js';
 import { type Row, Slot } from '../statement.js';
 import { RowsSlot, rowsMarker } from './dialect.js';
 
@@ -67,4 +66,13 @@ export class Prepared {
     statement.raw();
     return (values) => toRows(names, statement.all(...values));
   }
+}
+
+/** Turns rows of values into objects, which is faster than having the driver do it. */
+function toRows(names: readonly string[], tuples: readonly unknown[][]): Row[] {
+  return tuples.map((values) => {
+    const row: Row = {};
+    for (let index = 0; index < names.length; index++) row[names[index] as string] = values[index];
+    return row;
+  });
 }

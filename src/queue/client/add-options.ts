@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { SqlClient } from '../../db/connect.js';
 import { type Duration, parseDuration } from '../../support/duration.js';
+import { demand } from '../../support/errors.js';
 import { isId } from '../../support/ids.js';
 import { limits, maxInt32 } from '../../support/limits.js';
 import {
@@ -14,7 +15,7 @@ import {
   readAs,
   wholeNumber,
 } from '../../support/options.js';
-import type { NewJob as NewJobMessage } from '../messages.js';
+import type { NewJob as NewJobMessage, RunSettings } from '../messages.js';
 
 export interface Backoff {
   /** The wait after the first attempt. Default 5 s. */
@@ -104,7 +105,7 @@ const ids = readAs(`an array of up to ${limits.maxJobsPerAdd} job ids`, (value) 
   return lowerCase.every(isId) ? lowerCase : undefined;
 });
 
-const addOptions = options({
+const addShape = {
   delay: duration,
   runAt: readAs(aTime, readTime),
   startBy: durationOrTime,
@@ -114,40 +115,50 @@ const addOptions = options({
   after: ids,
   onInputFailure: oneOf(['fail', 'continue']),
   tx,
-})
-  .refine(({ delay, runAt }) => delay === undefined || runAt === undefined, 'give delay or runAt, not both')
-  .refine(
-    ({ debounce, delay, runAt, dedupe, after }) => !debounce || (delay ?? runAt ?? dedupe ?? after) === undefined,
-    'debounce goes with none of delay, runAt, dedupe and after',
-  );
+};
+
+const addOptions = options(addShape);
 
 export const txOptions = options({ tx });
 
-/** The fields of a new job that its options decide. */
-export function readAddOptions(given: unknown, where: string): Omit<NewJobMessage, 'id'> & TxOptions {
-  const { delay, runAt, startBy, dedupe, debounce, after, onInputFailure, tx, ...run } = check(
-    addOptions,
-    given,
-    where,
-  );
-  return present({
-    ...toRunFields(run, onInputFailure === 'continue' || undefined),
-    delayMs: delay ?? debounce?.delay,
-    runAt,
-    startWithinMs: startBy?.inMs,
-    startBy: startBy?.at,
-    dedupe: dedupe?.id,
-    dedupeForMs: dedupe?.for,
-    debounce: debounce?.id,
-    after: after?.length ? { ids: after } : undefined,
-    tx,
-  });
-}
+type Name = keyof typeof addShape;
+type Fields = Omit<NewJobMessage, 'id'> & TxOptions;
 
-export function toRunFields(run: z.output<ReturnType<typeof options<typeof runShape>>>, carryOn?: boolean) {
-  const { priority, attempts, backoff, timeout, key } = run;
-  const settings = present({ attempts, timeoutMs: timeout, ...flattenBackoff(backoff), carryOn });
-  return { priority, key, settings: Object.keys(settings).length > 0 ? settings : undefined };
+/** The fields of a new job that each option decides. */
+const fieldsOf: { [Each in Name]: (value: z.output<(typeof addShape)[Each]>, settings?: RunSettings) => Fields } = {
+  delay: (delayMs) => ({ delayMs }),
+  runAt: (runAt) => ({ runAt }),
+  startBy: ({ inMs, at }) => (at === undefined ? { startWithinMs: inMs } : { startBy: at }),
+  priority: (priority) => ({ priority }),
+  attempts: (attempts, settings) => ({ settings: { ...settings, attempts } }),
+  backoff: (backoff, settings) => ({ settings: { ...settings, ...present(flattenBackoff(backoff)) } }),
+  timeout: (timeoutMs, settings) => ({ settings: { ...settings, timeoutMs } }),
+  key: (key) => ({ key }),
+  dedupe: ({ id, for: dedupeForMs }) => (dedupeForMs ? { dedupe: id, dedupeForMs } : { dedupe: id }),
+  debounce: ({ id, delay }) => ({ debounce: id, delayMs: delay }),
+  after: (ids) => (ids.length > 0 ? { after: { ids } } : {}),
+  onInputFailure: (choice, settings) => ({ settings: { ...settings, carryOn: choice === 'continue' } }),
+  tx: (tx) => ({ tx }),
+};
+
+/** It checks only the options given, since checking all that might be takes as long as storing the job. */
+export function readAddOptions(given: unknown, where: string): Fields {
+  if (typeof given !== 'object' || given === null || Array.isArray(given)) check(addOptions, given, where);
+  const all = given as AddOptions;
+  const fields: Fields = {};
+  for (const name of Object.keys(all) as Name[]) {
+    if (all[name] === undefined && Object.hasOwn(addShape, name)) continue;
+    const read = Object.hasOwn(addShape, name) ? addShape[name].safeParse(all[name]) : undefined;
+    if (read?.success) Object.assign(fields, fieldsOf[name](read.data as never, fields.settings));
+    else check(addOptions, given, where);
+  }
+
+  const { delay, runAt, debounce, dedupe, after } = all;
+  if (delay !== undefined && runAt !== undefined) demand(false, `${where}: give delay or runAt, not both`);
+  if (debounce && (delay ?? runAt ?? dedupe ?? after) !== undefined) {
+    demand(false, `${where}: debounce goes with none of delay, runAt, dedupe and after`);
+  }
+  return fields;
 }
 
 export function flattenBackoff<T>(backoff: { delay?: T; factor?: T; max?: T } | undefined) {

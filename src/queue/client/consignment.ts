@@ -6,7 +6,7 @@ import { quote } from '../../support/names.js';
 import { check } from '../../support/options.js';
 import { checkSize, encodePayload, weightOf } from '../../support/payload.js';
 import type { AddRequest, AddResponse, NewJob } from '../messages.js';
-import { readAddOptions, txOptions } from './add-options.js';
+import { readAddOptions, type TxOptions, txOptions } from './add-options.js';
 import { parsePayload } from './schema.js';
 import type { Session } from './session.js';
 import { traceAdd } from './tracing.js';
@@ -41,11 +41,11 @@ export class Consignment {
     const job = toJob(this.#session.mintId(), item.data, `The payload of item ${index}`);
     if (Object.keys(item).length > 1) {
       const { data: _, ...options } = item;
-      const { tx = this.#tx, ...fields } = readAddOptions(options, `${this.#where}, item ${index}`);
-      demand(tx === (this.#tx ?? tx), `${this.#where} stores its jobs in one transaction, so give them one tx`);
-      this.#tx = tx;
-      this.#inputs += fields.after?.ids.length ?? 0;
-      Object.assign(job, fields);
+      const tx = takeTx(Object.assign(job, readAddOptions(options, `${this.#where}, item ${index}`)));
+      if (tx && this.#tx && tx !== this.#tx)
+        demand(false, `${this.#where} is one transaction, so give its jobs one tx`);
+      this.#tx ??= tx;
+      this.#inputs += job.after?.ids.length ?? 0;
     }
 
     this.#weight += weightOf(job);
@@ -88,6 +88,13 @@ export class Consignment {
 export function toJob(id: string, data: unknown, what: string): NewJob {
   const { json, bytes } = encodePayload(data, what);
   return json === undefined ? { id, bytes } : { id, json };
+}
+
+/** A `tx` says how a job is stored, and is no part of it. */
+export function takeTx(job: NewJob & TxOptions): SqlClient | undefined {
+  const { tx } = job;
+  if (tx) delete job.tx;
+  return tx;
 }
 
 export function idsOf(jobs: NewJob[], { ids }: AddResponse): string[] {

@@ -4,7 +4,7 @@ import { WaybillError } from '../../support/errors.js';
 import { weightOf } from '../../support/payload.js';
 import type { NewJob } from '../messages.js';
 import { readAddOptions } from './add-options.js';
-import { Consignment, idsOf, toJob } from './consignment.js';
+import { Consignment, idsOf, takeTx, toJob } from './consignment.js';
 import { parsePayload } from './schema.js';
 import type { Session } from './session.js';
 import { traceAdd } from './tracing.js';
@@ -33,8 +33,7 @@ export class Producer {
     const job = toJob(this.#session.mintId(), data, 'The payload');
     let send = () => this.#singles.submit(job);
     if (options !== undefined) {
-      const { tx, ...fields } = readOptionsOf(data, options);
-      Object.assign(job, fields);
+      const tx = takeTx(Object.assign(job, readOptionsOf(data, options)));
       if (tx)
         send = async () =>
           idsOf([job], await this.#session.addWithin(tx, [{ queue: this.queue, jobs: [job] }]))[0] as string;

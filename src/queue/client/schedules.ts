@@ -6,7 +6,7 @@ import { check, duration, keyText, oneOf, options, positiveDuration, present } f
 import { decodePayload, encodePayload } from '../../support/payload.js';
 import type { ScheduleMessage, SetScheduleRequest } from '../messages.js';
 import { missedChoices } from '../states.js';
-import { type RunOptions, runShape, toRunFields } from './add-options.js';
+import { type RunOptions, readAddOptions, runShape } from './add-options.js';
 import { toDate } from './records.js';
 import { parsePayload } from './schema.js';
 
@@ -63,7 +63,7 @@ export async function readSchedule(
   schema: StandardSchemaV1 | undefined,
 ): Promise<Omit<SetScheduleRequest, 'queue'>> {
   const checked = check(scheduleOptions, given, 'schedule()');
-  const { cron, timezone, every, data = null, missed, overlap, jitter, startBy, ...run } = checked;
+  const { cron, timezone, every, data = null, missed, overlap, jitter, ...run } = checked;
   const payload = encodePayload(data, 'The payload');
   if (schema) await parsePayload(schema, payload, 'The payload');
   return {
@@ -76,7 +76,7 @@ export async function readSchedule(
       noOverlap: overlap === false || undefined,
       jitterMs: jitter,
     }),
-    job: present({ ...payload, ...toRunFields(run), startWithinMs: startBy }),
+    job: { ...payload, ...readAddOptions(run, 'schedule()') },
   };
 }
 

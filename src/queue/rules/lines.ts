@@ -23,20 +23,18 @@ type OfQueue = Params<{ queue: string; lock: string }>;
 
 const lockHeads = bulk({ line: 'text' }, (db, input, $: Params<{ queue: string }>, dialect) => {
   const key = sql.ref(dialect.primaryKey('seq', 'id'));
-  const heads = db
-    .selectFrom(input)
-    .select(
-      db
-        .selectFrom('jobs')
-        .select(key.as('key'))
-        .where(isInLine)
-        .where('queue', '=', $.queue)
-        .where(sql<boolean>`line = input.line`)
-        .orderBy('turn')
-        .orderBy('seq')
-        .limit(sql.lit(1))
-        .as('head'),
-    );
+  const heads = db.selectFrom(input).select(
+    db
+      .selectFrom('jobs')
+      .select(sql`case when turn = ${sql.lit(turns.later)} then ${key} end`.as('key'))
+      .where(isInLine)
+      .where('queue', '=', $.queue)
+      .where(sql<boolean>`line = input.line`)
+      .orderBy('turn')
+      .orderBy('seq')
+      .limit(sql.lit(1))
+      .as('head'),
+  );
   return db
     .selectFrom('jobs')
     .select([rowRef(dialect), 'id', 'runAt'])
