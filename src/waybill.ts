@@ -110,16 +110,12 @@ export class Waybill implements AsyncDisposable {
   async close(options?: CloseOptions): Promise<void> {
     const graceMs = readGrace(options);
     const { gate, holdings, presence } = this.#session;
-    const startedAt = performance.now();
-    const workersClosed = this.#crew.close(graceMs);
-    const letGo = () => {
-      const leftMs = Math.max(0, startedAt + graceMs - performance.now());
-      return Promise.all([...holdings].map((close) => close(leftMs)));
-    };
+    const graceEndsAt = performance.now() + graceMs;
+    const letGo = () => Promise.all([...holdings].map((close) => close(Math.max(0, graceEndsAt - performance.now()))));
+    // Handlers may use their keys, and they and `onRelease` may add jobs, until they have finished.
+    const woundUp = this.#crew.close(graceMs).then(letGo);
     this.#closed ??= (async () => {
-      // Handlers may use their keys, and they and `onRelease` may add jobs, until they have finished.
-      await workersClosed;
-      await letGo();
+      await woundUp;
       await gate.close();
       // A call that was under way may have joined or been elected since.
       await letGo();

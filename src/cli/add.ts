@@ -38,7 +38,7 @@ export async function add(name: string, argument: string | undefined, flags: Add
   readAddOptions(optionsOf(null), 'add');
   demand(
     argument !== undefined || typeof flags.dedupe !== 'string',
-    'With many jobs, give --dedupe no id: each gets its own',
+    'An id after --dedupe is for a single job, whose payload must come before it. With many jobs, give no id',
   );
   if (argument === undefined ? from === undefined && process.stdin.isTTY : from !== undefined) {
     throw new WaybillError(

@@ -7,7 +7,6 @@ import { Notices } from './notices.js';
 import { Publisher } from './publisher.js';
 import { type Chore, type Rule, Transaction } from './transaction.js';
 
-const maxRacesLost = 5;
 /** The application's own calls have finished by now, so only upkeep and heartbeats are given up. */
 const closePatienceMs = 500;
 
@@ -67,17 +66,18 @@ export class Database {
   }
 
   async #transact<Result>(access: Access, rule: Rule<Result>): Promise<Result> {
+    const startedAt = performance.now();
     for (let racesLost = 0; ; racesLost++) {
       try {
-        return await this.#attempt(access, rule);
+        return await this.#attempt(access, rule, racesLost);
       } catch (error) {
-        if (racesLost === maxRacesLost || !this.#driver.lostRace(error)) throw error;
+        if (!this.#driver.lostRace(error, performance.now() - startedAt)) throw error;
       }
     }
   }
 
-  async #attempt<Result>(access: Access, rule: Rule<Result>): Promise<Result> {
-    const session = await this.#driver.begin(access);
+  async #attempt<Result>(access: Access, rule: Rule<Result>, racesLost: number): Promise<Result> {
+    const session = await this.#driver.begin(access, racesLost);
     const tx = new Transaction(session, this.chores);
     let result: Result;
     try {

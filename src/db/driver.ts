@@ -30,9 +30,10 @@ export interface Driver {
   readonly dialect: Dialect;
   /** How many write transactions are worth having open at once. */
   readonly lanes: number;
-  begin(access: Access): Promise<Session>;
-  /** True if the transaction that failed with `error` only lost a race, and should run again. */
-  lostRace(error: unknown): boolean;
+  /** `racesLost` counts the earlier tries of the same transaction. */
+  begin(access: Access, racesLost: number): Promise<Session>;
+  /** True if the transaction that failed with `error` only lost a race, and has time left to run again. */
+  lostRace(error: unknown, elapsedMs: number): boolean;
   subscribe(hear: RemoteNotice): void;
   /** Tells other processes of a commit. This may be lost, since they also poll. */
   publish(topics: string[]): void;

@@ -30,12 +30,11 @@ export function membersService(context: Context): Implementation<typeof Members>
       return found ?? { changes: [], gone: false };
     },
 
-    async release({ keys, ...member }, { caller }) {
-      await db.write(async (tx) => {
-        if (await isLiveAndOwn(tx, caller, member)) await releaseKeys(tx, member.pool, member.memberId, keys);
-      });
-      return {};
-    },
+    release: ({ keys, ...member }, { caller }) =>
+      db.write(async (tx) => {
+        const own = await isLiveAndOwn(tx, caller, member);
+        return { missedGroups: own ? await releaseKeys(tx, member.pool, member.memberId, keys) : [] };
+      }),
 
     async leave(request, { caller }) {
       await db.write((tx) => leave(tx, caller, request));

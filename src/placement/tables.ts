@@ -71,6 +71,8 @@ export interface PlacementTables {
   /** `quotas` is a JSON array. */
   pools: { name: string; quotas: string; idleMs: number | null };
   members: MemberRow;
+  /** The worker that joined last with each id, scoped to its pool. It is remembered after that worker has gone. */
+  workerNames: { id: string; firstMember: number; takenAt: number };
   assignments: AssignmentRow;
   keyGroups: { id: string; group: string };
   elections: ElectionRow;
@@ -127,6 +129,13 @@ export const migrations: Migration[] = [
         .addColumn('joinedAt', types.integer, (column) => column.notNull()),
       schema.createIndex('membersOfPool').on('members').columns(['pool', 'name']),
       schema.createIndex('membersOfClient').on('members').column('clientId'),
+
+      schema
+        .createTable('workerNames')
+        .addColumn('id', types.text, (column) => column.primaryKey())
+        .addColumn('firstMember', types.integer, (column) => column.notNull())
+        .addColumn('takenAt', types.integer, (column) => column.notNull()),
+      schema.createIndex('workerNamesByAge').on('workerNames').column('takenAt'),
 
       schema
         .createTable('assignments')

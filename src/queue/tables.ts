@@ -103,7 +103,7 @@ export interface Tables extends PlacementTables {
   lineNudges: { seq: Generated<number>; queue: string; line: string };
   /** `text` is a JSON string. */
   jobLogs: { jobId: string; token: number; number: number; at: number; text: string };
-  /** The latest job of each dedupe or debounce id. `expiresAt` is null while that job is open. */
+  /** The latest job of each dedupe or debounce id. `expiresAt` is set when that job is deleted. */
   jobAliases: { alias: string; jobId: string; windowMs: number; expiresAt: number | null };
   /** What each job waits for. `pending` is 1 until the input's end has been counted. Kept until the job is done. */
   jobInputs: { jobId: string; position: number; inputId: string; pending: number };

@@ -16,14 +16,14 @@ import { releaseStrays, review } from './rules/review.js';
 import { topics } from './topics.js';
 
 export function workService(context: Context, idleWorkers: IdleWorkers): Implementation<typeof Work> {
-  const { db, random } = context;
+  const { db, clock, random } = context;
   const exchangeNow = (request: ExchangeRequest, { caller }: Call) =>
     db.write((tx) => exchange(tx, caller, request, random));
 
   async function exchangeWhenReady(request: ExchangeRequest, call: Call, signal: AbortSignal) {
-    const arrivedAt = performance.now();
+    const arrivedAt = clock.now();
     async function exchangeUnlessHeld(): Promise<ExchangeResponse | number> {
-      const waitedMs = Math.floor(performance.now() - arrivedAt);
+      const waitedMs = Math.max(0, Math.floor(clock.now() - arrivedAt) - 1);
       const { heldMs, ...response } = await exchangeNow(request, call);
       return heldMs === undefined ? { ...response, waitedMs } : Math.min(heldMs, longIdleMs);
     }

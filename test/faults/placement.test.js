@@ -127,6 +127,20 @@ onEachDatabase((newPlace) => {
     },
   );
 
+  test('a worker that was replaced while it was blocked stays away, even if its successor has left', async () => {
+    const place = newPlace();
+    const script = async ({ waybill, say, block }) => {
+      await waybill.placement.join({ id: 'w1' });
+      say('joined');
+      block(2000);
+    };
+    const { placement } = await place.open();
+    const old = startActor(place, script);
+    await old.until('joined');
+    await (await placement.join({ id: 'w1' })).leave();
+    expect([await old.until('error'), (await old.exited).code, await placement.workers()]).toEqual(['REPLACED', 0, []]);
+  });
+
   test('a blocked event loop keeps its keys and leads', async () => {
     const script = async ({ waybill, say, block, sleep }) => {
       const signals = [(await waybill.elections.try('boss')).signal];

@@ -113,6 +113,27 @@ onEachTarget((newPlace) => {
     await expect.poll(() => steps).toEqual(['released', true]);
   });
 
+  test('a key that went to a stand-in, with a warning, moves when its group is set again', async () => {
+    const place = newPlace();
+    const { placement } = await place.open();
+    await placement.join({ id: 'w1' });
+    await placement.assign('doc');
+    await placement.setGroup('doc', 'large');
+    await expect.poll(() => place.errors).toEqual([failure('NO_WORKER', /'large'/)]);
+    await placement.join({ id: 'big', group: 'large' });
+    await placement.setGroup('doc', 'large');
+    expect((await placement.lookup('doc')).worker.id).toBe('big');
+  });
+
+  test('a second close with a shorter grace hurries onRelease, and only one of two releases counts', async () => {
+    const waybill = await newPlace().open();
+    const onRelease = ({ key }) => key === 'hangs' && never();
+    const w1 = await waybill.placement.join({ id: 'w1', onRelease, releaseTimeout: '1h' });
+    for (const key of ['hangs', 'quick']) await waybill.placement.assign(key);
+    expect((await Promise.all([w1.release('quick'), w1.release('quick')])).toSorted()).toEqual([false, true]);
+    await Promise.all([waybill.close({ grace: '1h' }), sleep(50).then(() => waybill.close({ grace: 0 }))]);
+  });
+
   test('joining again with the same id fences the old incarnation, which stays away', async () => {
     const place = newPlace();
     const [first, second] = [await place.open(), await place.open()];

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { PermanentError } from '../../dist/index.js';
 import { ManualClock } from '../support/clock.js';
-import { countsOf, failure, jobsOf, never, range, untilState } from '../support/helpers.js';
+import { countsOf, deferred, failure, jobsOf, never, range, untilState } from '../support/helpers.js';
 import { onEachTarget } from '../support/targets.js';
 
 onEachTarget((newPlace) => {
@@ -28,14 +28,14 @@ onEachTarget((newPlace) => {
     const ids = await queue.addMany(jobsOf(range(7)));
     const handler = (jobs) => {
       jobs[0].fail(new PermanentError('alone'));
+      jobs[2].snooze('1h');
       if (jobs[0].data > 0) throw new Error('all');
       jobs[1].fail(new Error('again'));
-      jobs[2].snooze('1h');
     };
     queue.workBatch(handler, { size: 4 });
     await expect.poll(() => countsOf(queue)).toEqual({ dead: 2, delayed: 4, done: 1 });
     const errors = await Promise.all(ids.map(async (id) => (await queue.get(id)).error?.message));
-    expect(errors).toEqual(['alone', 'again', undefined, undefined, 'alone', 'all', 'all']);
+    expect(errors).toEqual(['alone', 'again', undefined, undefined, 'alone', 'all', undefined]);
   });
 
   test('no more batches run at once than its concurrency, and none is over its size', async () => {
@@ -70,13 +70,26 @@ onEachTarget((newPlace) => {
     expect(() => queue.workBatch(never, { size: 5000, concurrency: 3 })).toThrow(failure('INVALID_ARGUMENT'));
   });
 
-  test('gathering does not overshoot a rate limit', async () => {
+  test('a batch that a limit keeps from filling does not wait, and a long one leads to no overshoot', async () => {
+    const clock = new ManualClock();
+    const queue = await newPlace().queue({ clock, lease: '1d' });
+    await queue.configure({ rateLimit: { max: 5, per: '1s' } });
+    await queue.addMany(jobsOf(range(20)));
+    const [sizes, finish] = [[], deferred()];
+    queue.workBatch((jobs) => sizes.push(jobs.length) && finish.promise, { wait: '1h' });
+    await expect.poll(() => sizes).toEqual([5]);
+
+    const finishAt = clock.now() + 10_000;
+    await clock.tickUntil(() => clock.now() >= finishAt);
+    finish.resolve();
+    await clock.tickUntil(() => sizes.length === 4);
+    expect(sizes).toEqual([5, 5, 5, 5]);
+  });
+
+  test('results that do not match the jobs end them, and go to none', async () => {
     const queue = await newPlace().queue();
-    await queue.configure({ rateLimit: { max: 5, per: 50 } });
-    await queue.addMany(jobsOf(range(15)));
-    const sizes = [];
-    queue.workBatch((jobs) => void sizes.push(jobs.length), { wait: 200 });
-    await queue.drained();
-    expect(sizes).toEqual([5, 5, 5]);
+    const [id] = await queue.addMany(jobsOf([1, 2]));
+    queue.workBatch(() => ['one']);
+    await expect(queue.waitForResult(id)).rejects.toEqual(failure('JOB_DEAD', /1 results for 2 jobs/));
   });
 });

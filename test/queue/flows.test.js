@@ -102,6 +102,19 @@ onEachTarget((newPlace) => {
     expect([ids[2], await sums.waitForResult(ids[3])]).toEqual([earlier, 1211]);
   });
 
+  test('a flow is refused if a dedupe id stands for an input whose result has gone', async () => {
+    const waybill = await newPlace().open();
+    const queue = waybill.queue('jobs');
+    const flow = [
+      { name: 'a', queue, data: 1, dedupe: { id: 'a', for: 'forever' } },
+      { queue, data: 2, after: ['a'] },
+    ];
+    queue.work(() => {});
+    await queue.waitForResult((await waybill.addFlow(flow))[1]);
+    await queue.purge({ state: 'done' });
+    await expect(waybill.addFlow(flow)).rejects.toEqual(failure('NOT_FOUND', /releaseDedupe/));
+  });
+
   test('adds that race with the end of their inputs are not left waiting', async () => {
     const place = newPlace();
     const [queue, ...others] = await Promise.all(range(3).map(() => place.queue()));

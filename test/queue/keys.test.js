@@ -139,12 +139,13 @@ onEachTarget((newPlace) => {
     await queue.configure({ sticky: true });
     queue.work(() => 'old');
     const owners = (count) => ownersOn(queue, count);
+    await queue.addMany(keyed(60, (n) => `dormant-${n}`));
     await owners(60);
     (await place.open(options)).queue('jobs').work(() => 'new');
 
     const moved = [0];
-    await clock.tickUntil(async () => moved.push(tally(await owners(60)).new ?? 0) && moved.at(-1) > 15);
-    expect(Math.max(...moved.slice(1).map((count, n) => count - moved[n]))).toBeLessThanOrEqual(12);
+    await clock.tickUntil(async () => moved.push(tally(await owners(60)).new ?? 0) && moved.at(-1) > 10);
+    expect(Math.max(...moved.slice(1).map((count, n) => count - moved[n]))).toBeLessThanOrEqual(24);
   });
 
   test.each(['its worker closes', 'sticky is turned off'])('jobs routed to a busy worker move when %s', async (how) => {

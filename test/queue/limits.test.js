@@ -93,7 +93,9 @@ onEachTarget((newPlace) => {
   test('snooze puts a job back until a time, with no attempt used and its key kept', async () => {
     const clock = new ManualClock();
     const queue = await newPlace().queue({ clock });
-    const [id, next] = await queue.addMany(range(2).map((data) => ({ data, key: 'k', attempts: 1 })));
+    const [id, next] = await queue.addMany(
+      range(2).map((data) => ({ data, key: 'k', attempts: 1, startBy: data ? '1d' : '30s' })),
+    );
     const waits = ['1m', new Date(clock.now() + 3_600_000)];
     queue.work(({ snooze, attempt }) => (waits.length > 0 ? snooze(waits.shift()) : attempt));
 

@@ -19,14 +19,14 @@ export class Model {
   add({ delay = 0, priority = 0, startBy, key, after = [], onInputFailure, dedupe, debounce }) {
     const alias = dedupe ? `dedupe ${dedupe.id}` : debounce && `debounce ${debounce.id}`;
     const last = this.#aliases.get(alias);
-    if (last && dedupe && this.#holds(last)) return last.id;
+    if (last && dedupe && (!hasEnded(last) || this.now < last.endedAt + last.window)) return last.id;
 
     const content = {
       priority,
       runAt: this.now + (debounce?.delay ?? delay),
       startBy: this.now + (startBy ?? Infinity),
     };
-    if (last && debounce && !hasEnded(last) && last.attempt === 0) {
+    if (last && debounce && !hasEnded(last) && !last.started) {
       return Object.assign(last, content, { state: last.state === 'blocked' ? 'blocked' : 'delayed' }).id;
     }
     const line = key ?? (debounce && alias);
@@ -37,7 +37,6 @@ export class Model {
       after,
       onInputFailure,
       attempt: 0,
-      alias,
       window: dedupe?.for ?? 0,
     };
     this.jobs.push(job);
@@ -60,7 +59,7 @@ export class Model {
       const ofKey = within(keyRateLimit).filter(({ line }) => line && line === job.line);
       if (ofKey.length >= keyRateLimit.max)
         Object.assign(job, { state: 'delayed', runAt: ofKey[0].at + keyRateLimit.per + 1 });
-      else started.push(Object.assign(job, { state: 'running', attempt: job.attempt + 1 }));
+      else started.push(Object.assign(job, { state: 'running', started: true, attempt: job.attempt + 1 }));
     }
     this.#starts.push(...started.map(({ line }) => ({ line, at: this.now })));
     return started.map(({ id }) => id);
@@ -71,7 +70,7 @@ export class Model {
     const { attempts, backoff } = this.settings;
     if (how === 'done') this.#end(job, 'done');
     else if (how === 'snooze')
-      Object.assign(job, { state: 'delayed', runAt: this.now + 500, attempt: job.attempt - 1 });
+      Object.assign(job, { state: 'delayed', runAt: this.now + 500, startBy: Infinity, attempt: job.attempt - 1 });
     else if (how === 'release') Object.assign(job, { state: 'waiting', attempt: job.attempt - 1 });
     else if (how === 'permanent' || job.attempt >= attempts) this.#end(job, 'dead');
     else Object.assign(job, { state: 'delayed', runAt: this.now + backoff.delay });
@@ -94,10 +93,6 @@ export class Model {
     return this.jobs.map(({ state }) => state);
   }
 
-  #holds(job) {
-    return job && (!hasEnded(job) || this.now < job.endedAt + job.window);
-  }
-
   #moveOn(job) {
     if (hasEnded(job) || job.state === 'running') return false;
     const { state, runAt } = job;
@@ -118,7 +113,6 @@ export class Model {
   }
 
   #open(job) {
-    if (job.alias && !this.#holds(this.#aliases.get(job.alias))) this.#aliases.set(job.alias, job);
     job.pending = job.after.map((id) => this.jobs[id]);
     job.state = job.line || job.after.length > 0 ? 'blocked' : 'delayed';
   }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { ManualClock } from '../support/clock.js';
 import { collect, failure, jobsOf, range, tally } from '../support/helpers.js';
@@ -68,7 +69,10 @@ onEachTarget((newPlace) => {
     const events = queue.events();
     await queue.add(2);
     expect(await stored()).toBe(1);
-    await clock.advance('5m');
+    await clock.advance('29d');
+    await sleep(50);
+    expect(await stored()).toBe(1);
+    await clock.advance('1d');
     await clock.tickUntil(async () => (await stored()) === 0);
     await expect(collect(events)).rejects.toEqual(failure('LEASE_LOST', /behind/));
   });

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { countsOf, failure, jobsOf, range } from '../support/helpers.js';
@@ -57,6 +58,18 @@ describe.skipIf(!has.postgres)('on PostgreSQL', () => {
     for (const n of range(3)) expect(await queue.waitForResult(await queue.add(n, { key: 'k' }))).toBe(n);
     await tx.query('commit');
     expect(await queue.waitForResult(held)).toBe('held');
+  });
+
+  test("a write of Waybill's gives way in a deadlock, so the application's transaction goes on", async () => {
+    const { queue, tx } = await begin();
+    const [a, b] = ['a', 'b'].map((id) => ({ data: 1, dedupe: { id } }));
+    const [idOfB] = await queue.addMany([b], { tx });
+    const both = queue.addMany([a, b]);
+    // Past the server's one check of the add that waits, after which it would fail ours.
+    await sleep(1200);
+    const [idOfA] = await queue.addMany([a], { tx });
+    await tx.query('commit');
+    expect(await both).toEqual([idOfA, idOfB]);
   });
 
   test('an add that is refused leaves the transaction as it was', async () => {

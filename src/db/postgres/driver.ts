@@ -7,7 +7,7 @@ import { closedError, WaybillError } from '../../support/errors.js';
 import type { PostgresTarget, Surroundings } from '../connect.js';
 import type { Dialect } from '../dialect.js';
 import type { Access, Driver, RemoteNotice, Session } from '../driver.js';
-import { rawStatement, type Statement } from '../statement.js';
+import { rawStatement, Slot, type Statement } from '../statement.js';
 import { postgresDialect } from './dialect.js';
 import { explain, sqlStateOf } from './errors.js';
 import { Notifier } from './notifier.js';
@@ -15,7 +15,13 @@ import { PostgresSession } from './session.js';
 import type { NamedQuery } from './volley.js';
 
 const maxLanes = 4;
-const deadlock = '40P01';
+const [deadlock, lockTimeout] = ['40P01', '55P03'];
+
+/**
+ * A shared commit locks rows over several statements, so two can wait for each other. The server would take a
+ * second to notice, and might then fail an application's transaction. So a write soon gives way, and tries again.
+ */
+const lockWaitMs = { first: 20, most: 500 };
 
 const beginRead = rawStatement(() => sql`begin isolation level repeatable read read only`);
 const beginWrite = rawStatement(() => sql`begin isolation level read committed`);
@@ -38,12 +44,14 @@ function setUpStatement(settings: Record<string, string | number>) {
   const calls = Object.entries(settings).map(
     ([name, value]) => sql`set_config(${sql.lit(name)}, ${sql.lit(String(value))}, true)`,
   );
+  const lockTimeoutMs = new Slot((params) => params.lockTimeoutMs);
   return rawStatement(
     () => sql`select
       floor(extract(epoch from clock_timestamp()) * 1000)::bigint as now,
       current_setting('server_encoding') as encoding,
       concat(
         ${sql.join(calls)},
+        set_config('lock_timeout', ${lockTimeoutMs}, true),
         case current_setting('synchronous_commit') when 'off' then set_config('synchronous_commit', 'on', true) end
       ) as settings`,
   );
@@ -85,17 +93,18 @@ export class PostgresDriver implements Driver {
     this.#urgentPool = new pg.Pool({ ...this.#config, max: 1 }).on('error', () => {});
     this.#setUp = setUpStatement({
       ...planning,
-      lock_timeout: busyTimeoutMs,
       idle_in_transaction_session_timeout: stallTimeoutMs,
       tcp_user_timeout: stallTimeoutMs,
     });
   }
 
-  async begin(access: Access): Promise<Session> {
+  async begin(access: Access, racesLost: number): Promise<Session> {
     if (this.#abandoned) throw closedError();
     const client = await (access === 'urgent' ? this.#urgentPool : this.#pool).connect().catch((error) => {
       throw explain(error);
     });
+    const soonMs = Math.min(lockWaitMs.first * 2 ** racesLost, lockWaitMs.most) * (0.5 + Math.random());
+    const lockTimeoutMs = Math.ceil(Math.min(access === 'write' ? soonMs : Infinity, this.#busyTimeoutMs));
     const session = new PostgresSession(client, this.#prepare, access === 'read');
     // Beginning waits for no lock, so only a server that has gone silent takes long over it.
     const silence = setTimeout(
@@ -104,7 +113,7 @@ export class PostgresDriver implements Driver {
     );
     try {
       session.send(access === 'read' ? beginRead : beginWrite, {});
-      const [server] = (await session.query(this.#setUp, {})) as [{ now: number; encoding: string }];
+      const [server] = (await session.query(this.#setUp, { lockTimeoutMs })) as [{ now: number; encoding: string }];
       checkEncoding(server.encoding);
       session.now = Math.floor(this.#clock?.now() ?? server.now);
       return session;
@@ -116,8 +125,9 @@ export class PostgresDriver implements Driver {
     }
   }
 
-  lostRace(error: unknown): boolean {
-    return sqlStateOf(error) === deadlock;
+  lostRace(error: unknown, elapsedMs: number): boolean {
+    const state = sqlStateOf(error);
+    return (state === deadlock || state === lockTimeout) && elapsedMs < this.#busyTimeoutMs;
   }
 
   subscribe(hear: RemoteNotice): void {

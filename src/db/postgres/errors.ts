@@ -27,6 +27,13 @@ export function explain(cause: unknown): WaybillError {
     });
   }
   if (state === '23505') return duplicateError(cause);
+  if (state === '40P01') {
+    return new WaybillError(
+      'DATABASE_LOCKED',
+      'Two PostgreSQL transactions waited for each other. Run this one again.',
+      { cause },
+    );
+  }
   if (state === '55P03') {
     return new WaybillError(
       'DATABASE_LOCKED',

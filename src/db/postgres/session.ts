@@ -1,5 +1,6 @@
 import { sql } from 'kysely';
 import type pg from 'pg';
+import { hasCode } from '../../support/errors.js';
 import type { Session } from '../driver.js';
 import { type Row, rawStatement, Slot, type Statement } from '../statement.js';
 import { encodeValue } from './arrays.js';
@@ -62,10 +63,19 @@ export class PostgresSession implements Session {
         this.#whenIdle = resolve;
       });
     }
-    // After a failure the connection is dropped, which also rolls back.
-    if (!this.#failure) this.#client.off('error', this.#fail);
-    this.#client.release(this.#failure !== undefined);
+    const sound =
+      !this.#failure || (hasCode(this.#failure, 'DATABASE_LOCKED', 'ALREADY_EXISTS') && (await this.#recover()));
+    // Dropping a connection also rolls back.
+    if (sound) this.#client.off('error', this.#fail);
+    this.#client.release(!sound);
     if (this.#failure) throw this.#failure;
+  }
+
+  #recover(): Promise<boolean> {
+    return this.#client.query('rollback').then(
+      () => true,
+      () => false,
+    );
   }
 
   #enqueue(statement: Statement, params: Row, resolve: Shot['resolve'], reject: Pending['reject']): void {

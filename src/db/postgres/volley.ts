@@ -23,7 +23,7 @@ export interface Shot {
   resolve(rows: Row[]): void;
 }
 
-/** The names of the statements that a connection has prepared. */
+/** The names of the statements that a connection has run. */
 const preparedOn = new WeakMap<pg.Connection, Set<string>>();
 
 /** bigint and numeric. `pg` gives them as text, but all of ours are safe as numbers. */
@@ -40,6 +40,7 @@ export class Volley implements pg.Submittable {
   callback: (error?: unknown) => void;
   readonly #shots: Shot[];
   readonly #parserOf: (typeId: number) => Column['parse'];
+  #prepared: Set<string> | undefined;
   #answered = 0;
   #rows: Row[] = [];
 
@@ -50,12 +51,15 @@ export class Volley implements pg.Submittable {
   }
 
   submit(connection: pg.Connection): void {
-    const prepared = getOrCreate(preparedOn, connection, () => new Set<string>());
+    this.#prepared = getOrCreate(preparedOn, connection, () => new Set<string>());
     connection.stream.cork();
     for (const { query, values } of this.#shots) {
       const { name, text, columns } = query;
-      if (!prepared.has(name)) connection.parse({ name, text, types: [] }, true);
-      prepared.add(name);
+      if (!this.#prepared.has(name)) {
+        // A volley that failed may have got as far as preparing it.
+        connection.close({ type: 'S', name }, true);
+        connection.parse({ name, text, types: [] }, true);
+      }
       connection.bind({ statement: name, values }, true);
       if (!columns) connection.describe({ type: 'P', name: '' }, true);
       connection.execute({}, true);
@@ -85,6 +89,7 @@ export class Volley implements pg.Submittable {
   handleCommandComplete(): void {
     const { query, resolve } = this.#current;
     query.columns ??= [];
+    this.#prepared?.add(query.name);
     resolve(this.#rows);
     this.#rows = [];
     this.#answered++;

@@ -79,7 +79,12 @@ export class Elections {
       holdings.delete(close);
     });
     return toLead(name, token, ended, async () => {
-      await gate.pass(() => elections.resign({ name, ticket }));
+      // After a close the term simply runs out.
+      await gate
+        .pass(() => elections.resign({ name, ticket }))
+        .catch((error) => {
+          if (!hasCode(error, 'CLOSED')) throw error;
+        });
     });
   }
 

@@ -4,13 +4,13 @@ import { randomNumberId } from '../../support/ids.js';
 import { insist } from '../../support/insist.js';
 import { checkKey, quote } from '../../support/names.js';
 import { check } from '../../support/options.js';
-import { finishesWithin, onAbort } from '../../support/signals.js';
+import { finishesWithin, onAbort, untilAborted } from '../../support/signals.js';
 import { usual } from '../messages.js';
 import type { Joining } from './options.js';
 import type { Session } from './session.js';
 import { Tenure } from './tenure.js';
 
-/** How long `close` gives each call to a database that is in trouble. */
+/** How long `close` gives the last call to a database that is in trouble. */
 const farewellMs = 500;
 
 const load = z.number().min(0).max(1);
@@ -23,20 +23,24 @@ export class Member implements AsyncDisposable {
   readonly #options: Joining;
   readonly #ending = new AbortController();
   readonly #letGoOfHeartbeat: () => Promise<void>;
+  readonly #hurry = new AbortController();
+  readonly #firstId = randomNumberId();
+  #lastId = this.#firstId;
   #tenure!: Tenure;
   #group = usual;
   #status: { available: boolean; loadFactor: number };
   #updating: Promise<unknown> = Promise.resolve();
-  #inDoubt: Promise<void> | undefined;
   #left: Promise<void> | undefined;
 
   /** @internal */
   static async join(session: Session, pool: string, options: Joining): Promise<Member> {
     const member = new Member(session, pool, options);
     try {
-      await member.#join();
+      await member.#join(member.#firstId);
     } catch (error) {
-      await member.#end();
+      // It may have been stored, with its reply lost.
+      if (hasCode(error, 'UNAVAILABLE', 'STORAGE_FAILED')) void member.leave();
+      else await member.#end();
       throw error;
     }
     return member;
@@ -88,7 +92,7 @@ export class Member implements AsyncDisposable {
 
   /** Frees every key, after `onRelease`, and leaves the pool. */
   leave(): Promise<void> {
-    this.#left ??= this.#leave(Infinity, this.#session.presence.settings.patienceMs);
+    this.#left ??= this.#leave();
     return this.#left;
   }
 
@@ -111,36 +115,30 @@ export class Member implements AsyncDisposable {
     await this.#updating;
   }
 
-  async #join(rejoins?: number): Promise<void> {
-    const memberId = randomNumberId();
+  /** A join whose reply is lost leaves a member behind, which the next try replaces. */
+  async #join(memberId: number): Promise<void> {
     const lease = await this.#session.presence.lease(this.#ending.signal);
     const { id, url, group, labels = [], capacity, deployment } = this.#options;
     const member = { pool: this.#pool, memberId };
+    const rejoins = memberId === this.#firstId ? undefined : this.#firstId;
     const status = this.#status;
-    try {
-      ({ group: this.#group } = await this.#session.members.join({
-        ...{ ...member, rejoins, clientId: lease.clientId, term: lease.term },
-        ...{ id, url, group, labels, capacity, deployment },
-        ...{ unavailable: !status.available, loadFactor: status.loadFactor },
-      }));
-    } catch (error) {
-      // It may have been stored, with its reply lost.
-      if (hasCode(error, 'UNAVAILABLE', 'STORAGE_FAILED')) this.#inDoubt = this.#retire(memberId);
-      throw error;
-    }
+    this.#lastId = memberId;
+    ({ group: this.#group } = await this.#session.members.join({
+      ...{ ...member, rejoins, clientId: lease.clientId, term: lease.term },
+      ...{ id, url, group, labels, capacity, deployment },
+      ...{ unavailable: !status.available, loadFactor: status.loadFactor },
+    }));
     if (this.#ending.signal.aborted) return this.#retire(memberId);
 
     this.#tenure = new Tenure(this.#session, member, lease, this.#options);
-    onAbort(this.#tenure.signal, ({ reason }) => void this.#rejoin(memberId, reason));
+    onAbort(this.#tenure.signal, ({ reason }) => void this.#rejoin(reason));
     if (status !== this.#status) this.#update({}).catch(this.#session.report);
   }
 
-  async #rejoin(lastId: number, reason: unknown): Promise<void> {
-    if (this.#left) return;
+  async #rejoin(reason: unknown): Promise<void> {
     const attempt = async () => {
       try {
-        await this.#inDoubt;
-        await this.#join(lastId);
+        await this.#join(randomNumberId());
         this.#session.report(reason);
       } catch (error) {
         if (!hasCode(error, 'REPLACED')) throw error;
@@ -156,23 +154,25 @@ export class Member implements AsyncDisposable {
     return insist(() => members.leave({ pool: this.#pool, memberId }), presence.signal, report);
   }
 
+  /** Each call of `close` sets its own limit on `onRelease`. */
   readonly #close = async (graceMs: number): Promise<void> => {
-    this.#left ??= this.#leave(graceMs, farewellMs);
-    await finishesWithin(graceMs + 3 * farewellMs, this.#left);
+    const left = this.leave();
+    if (await finishesWithin(graceMs, left)) return;
+    this.#hurry.abort();
+    await finishesWithin(farewellMs, left);
   };
 
-  async #leave(graceMs: number, patienceMs: number): Promise<void> {
+  async #leave(): Promise<void> {
     this.#ending.abort();
+    const { patienceMs } = this.#session.presence.settings;
     const tenure = this.#tenure as Tenure | undefined;
     if (tenure && this.#options.onRelease && !tenure.signal.aborted) {
       const stopTaking = this.#update({ available: false }).then(() => tenure.catchUp());
-      await finishesWithin(patienceMs, stopTaking.catch(this.#session.report));
-      await tenure.windUp(graceMs);
+      const windUp = stopTaking.catch(this.#session.report).then(() => tenure.windUp());
+      await untilAborted(windUp, this.#hurry.signal).catch(() => {});
     }
-    if (tenure) {
-      tenure.end(new WaybillError('CLOSED', 'This worker has left. Stop working on its keys.'));
-      await finishesWithin(patienceMs, this.#retire(tenure.member.memberId));
-    }
+    tenure?.end(new WaybillError('CLOSED', 'This worker has left. Stop working on its keys.'));
+    await finishesWithin(patienceMs, this.#retire(this.#lastId));
     await this.#end();
   }
 

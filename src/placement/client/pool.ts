@@ -2,9 +2,10 @@ import { Batcher } from '../../support/batcher.js';
 import type { Duration } from '../../support/duration.js';
 import { WaybillError } from '../../support/errors.js';
 import { outlastOutages } from '../../support/insist.js';
-import { checkKey, checkName, quote } from '../../support/names.js';
+import { checkKey, checkName } from '../../support/names.js';
 import { check, signalOption } from '../../support/options.js';
 import { type Assignments, usual, type Wish } from '../messages.js';
+import { standInWarning } from './errors.js';
 import { readFence } from './fence.js';
 import { Member } from './member.js';
 import {
@@ -106,7 +107,7 @@ export class Pool {
     return this.#session.gate.pass(async () => {
       const { group = usual, labels = [] } = check(pickOptions, options ?? {}, 'pick()');
       const { id, url, group: found } = await this.#session.pools.pick({ pool: this.name, group, labels });
-      if (found !== group) this.#warnOfStandIn(group);
+      if (found !== group) this.#session.report(standInWarning(this.name, group));
       return { id, url, group: found };
     });
   }
@@ -161,17 +162,11 @@ export class Pool {
   #read(keys: string[], { assignments, workers }: Assignments) {
     return assignments.map(({ token, worker, checksum, refusal, missedGroup }, index) => {
       if (token === 0) return refusal === undefined ? undefined : new WaybillError('NO_WORKER', refusal);
-      if (missedGroup !== undefined) this.#warnOfStandIn(missedGroup);
+      if (missedGroup !== undefined) this.#session.report(standInWarning(this.name, missedGroup));
       const { id, url, group } = workers[worker] as WorkerContact;
       const assignment: Assignment = { key: keys[index] as string, worker: { id, url, group }, token, checksum };
       if (this.name !== usual) assignment.pool = this.name;
       return assignment;
     });
-  }
-
-  #warnOfStandIn(group: string): void {
-    const where = `group ${quote(group)} of pool ${quote(this.name)}`;
-    const message = `No worker of ${where} is available, so one of another group stands in. Start one for that group.`;
-    this.#session.report(new WaybillError('NO_WORKER', message));
   }
 }

@@ -5,6 +5,7 @@ import { batchLimits } from '../../support/limits.js';
 import { quote } from '../../support/names.js';
 import { onAbort, pause } from '../../support/signals.js';
 import { type KeyChange, type MemberRequest, type ReleasedKey, usual } from '../messages.js';
+import { standInWarning } from './errors.js';
 import type { Joining, OwnedKey } from './options.js';
 import type { Lease } from './presence.js';
 import type { Session } from './session.js';
@@ -54,7 +55,11 @@ export class Tenure {
     this.#session = session;
     this.#hooks = hooks;
     this.#releases = new Batcher(async (keys) => {
-      await insist(() => session.members.release({ ...member, keys }), this.signal, session.report);
+      const send = async () => {
+        const { missedGroups } = await session.members.release({ ...member, keys });
+        for (const group of missedGroups) session.report(standInWarning(member.pool, group));
+      };
+      await insist(send, this.signal, session.report);
       return [];
     });
     const unfollow = onAbort(lease.signal, ({ reason }) => this.end(reason));
@@ -83,21 +88,22 @@ export class Tenure {
     return [...this.#holdings.keys()];
   }
 
-  /** Lets `onRelease` finish for each key, then frees it. Gives how many of the keys were held. */
+  /** Lets `onRelease` finish for each key, then frees it. Gives how many were not being released already. */
   async release(keys: string[], handOver: boolean): Promise<number> {
     const held = keys.flatMap((key) => this.#holdings.get(key) ?? []);
-    await this.#withinLimit(Infinity, (limit) =>
+    const fresh = held.filter(({ releasing }) => !releasing).length;
+    await this.#withinLimit((limit) =>
       held.map((holding) => {
         holding.releasing ??= this.#letGo(holding, limit).then(() => this.#free(holding, handOver));
         return holding.releasing;
       }),
     );
-    return held.length;
+    return fresh;
   }
 
   /** Lets `onRelease` finish for every key, ahead of leaving, which frees them all at once. */
-  async windUp(graceMs: number): Promise<void> {
-    await this.#withinLimit(graceMs, (limit) =>
+  async windUp(): Promise<void> {
+    await this.#withinLimit((limit) =>
       [...this.#holdings.values()].map((holding) => {
         holding.releasing ??= this.#letGo(holding, limit);
         return Promise.race([holding.releasing, limit]);
@@ -105,10 +111,10 @@ export class Tenure {
     );
   }
 
-  async #withinLimit(mostMs: number, work: (limit: Promise<void>) => Promise<unknown>[]): Promise<void> {
+  async #withinLimit(work: (limit: Promise<void>) => Promise<unknown>[]): Promise<void> {
     const finished = new AbortController();
     const unfollow = onAbort(this.signal, () => finished.abort());
-    await Promise.all(work(pause(Math.min(mostMs, this.#hooks.releaseTimeout ?? defaultReleaseMs), finished.signal)));
+    await Promise.all(work(pause(this.#hooks.releaseTimeout ?? defaultReleaseMs, finished.signal)));
     unfollow();
     finished.abort();
   }

@@ -6,6 +6,7 @@ import { type KeyRequest, type SetGroupRequest, usual } from '../messages.js';
 import { statement } from '../tables.js';
 import { groupOf, ownersOf } from './assign.js';
 import { nextToken } from './fencing.js';
+import { liveMembers, lockPoolMembers } from './members.js';
 import { askBack } from './release.js';
 
 type OfKey = Params<{ id: string }>;
@@ -34,16 +35,23 @@ const selectAsk = statement((db, $: OfKey) => db.selectFrom('assignments').selec
 
 export async function setGroup(tx: Transaction, { pool, key, group }: SetGroupRequest): Promise<void> {
   const id = scoped(pool, key);
+  // Members come before keys in every transaction.
+  await lockPoolMembers(tx, pool);
   tx.run(lockOrCreateKey, { id, token: nextToken(tx, undefined), now: tx.now });
-  const [before = usual, owners] = await Promise.all([groupOf(tx, pool, key), ownersOf(tx, pool, [key])]);
+  const [before = usual, owners, members] = await Promise.all([
+    groupOf(tx, pool, key),
+    ownersOf(tx, pool, [key]),
+    liveMembers(tx, pool),
+  ]);
   if (group === undefined) tx.run(deleteGroup, { id });
   else tx.run(upsertGroup, { id, group });
 
   const owner = owners.get(key);
   const after = group ?? usual;
+  const served = members.some((member) => member.group === after && member.available);
   // An assign that has read the old group then loses its race, and reads again.
   if (!owner) tx.run(raiseToken, { id });
-  else if (after !== before && after !== owner.member.group) {
+  else if (after !== owner.member.group && (served || after !== before)) {
     await askBack(tx, [{ id, token: owner.token, member: owner.member.id }], 'move');
   }
 }

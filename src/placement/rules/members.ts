@@ -4,7 +4,7 @@ import type { Transaction } from '../../db/transaction.js';
 import { WaybillError } from '../../support/errors.js';
 import { batchLimits } from '../../support/limits.js';
 import { quote } from '../../support/names.js';
-import { unscoped } from '../../support/scope.js';
+import { scoped, unscoped } from '../../support/scope.js';
 import type { Caller } from '../../support/service.js';
 import type { AwaitKeysRequest, AwaitKeysResponse, JoinRequest, MemberRequest, Quota } from '../messages.js';
 import { type UpdateMemberRequest, usual } from '../messages.js';
@@ -29,6 +29,20 @@ const insertMember = statement((db, $: Params<MemberRow>) =>
     ...{ group: $.group, kept: $.kept, passive: $.passive, labels: $.labels, capacity: $.capacity },
     ...{ deployment: $.deployment, available: $.available, load: $.load, keys: 0, version: 0, joinedAt: $.joinedAt },
   }),
+);
+
+/** A fresh join always gets the name. A rejoin gets it unless a fresh one has come since its own. */
+const takeName = statement((db, $: Params<{ id: string; firstMember: number; now: number; fresh: number }>) =>
+  db
+    .insertInto('workerNames')
+    .values({ id: $.id, firstMember: $.firstMember, takenAt: $.now })
+    .onConflict((conflict) =>
+      conflict
+        .column('id')
+        .doUpdateSet({ firstMember: $.firstMember, takenAt: $.now })
+        .where(sql<boolean>`${$.fresh} = 1 or worker_names.first_member = ${$.firstMember}`),
+    )
+    .returning('id'),
 );
 
 const retireNamed = statement((db, $: Params<{ pool: string; name: string }>) =>
@@ -103,6 +117,14 @@ export async function lockMembers(tx: Transaction, ids: Iterable<number>): Promi
   return new Map(rows.map((member) => [member.id, member]));
 }
 
+/** Comes first in a handover, which locks a giver and then a taker. Two that crossed would deadlock. */
+export async function lockPoolMembers(tx: Transaction, pool: string): Promise<void> {
+  await lockMembers(
+    tx,
+    (await liveMembers(tx, pool)).map(({ id }) => id),
+  );
+}
+
 export function saveMembers(tx: Transaction, members: Map<number, LockedMember>): void {
   const rows = [...members.values()];
   tx.run(updateTallies, { rows });
@@ -124,7 +146,16 @@ export async function join(
   ]);
   const namesake = live.find((member) => member.name === name);
   if (namesake?.id === memberId) return namesake.group;
-  if (namesake && rejoins !== undefined && namesake.id !== rejoins) throw replacedError(name);
+  if (!passive) {
+    const firstMember = rejoins ?? memberId;
+    const bearer = await tx.first(takeName, {
+      id: scoped(pool, name),
+      firstMember,
+      now: tx.now,
+      fresh: Number(!rejoins),
+    });
+    if (!bearer) throw replacedError(name);
+  }
 
   const peers = live.filter((member) => member !== namesake && member.deployment === deployment);
   const group = request.group ?? freeSeat(quotas, peers);

@@ -6,7 +6,7 @@ import type { ReleasedKey } from '../messages.js';
 import { type AssignmentRow, statement } from '../tables.js';
 import { topics } from '../topics.js';
 import { assignKeys } from './assign.js';
-import { lockMembers, saveMembers } from './members.js';
+import { lockMembers, lockPoolMembers, saveMembers } from './members.js';
 
 export type Held = Pick<AssignmentRow, 'id' | 'token'> & { member: number };
 
@@ -36,8 +36,17 @@ const markAsked = statement((db, $: Params<Held & { ask: Ask; version: number }>
     .where('freedAt', 'is', null),
 );
 
-/** Frees those of `keys` that the member holds under these tokens, and finds new owners for those handed over. */
-export async function releaseKeys(tx: Transaction, pool: string, member: number, keys: ReleasedKey[]): Promise<void> {
+/**
+ * Frees those of `keys` that the member holds under these tokens, and finds new owners for those handed
+ * over. Gives the groups for which another worker stood in.
+ */
+export async function releaseKeys(
+  tx: Transaction,
+  pool: string,
+  member: number,
+  keys: ReleasedKey[],
+): Promise<string[]> {
+  if (keys.some(({ handOver }) => handOver)) await lockPoolMembers(tx, pool);
   const given = new Map(keys.map((key) => [scoped(pool, key.key), key]));
   const [locked, rows] = await Promise.all([lockMembers(tx, [member]), tx.all(lockKeys, { ids: [...given.keys()] })]);
   const held = rows.filter((row) => row.member === member && row.token === given.get(row.id)?.token);
@@ -49,7 +58,8 @@ export async function releaseKeys(tx: Transaction, pool: string, member: number,
   const wishes = held
     .filter(({ id }) => given.get(id)?.handOver)
     .map(({ id, labels }) => ({ key: unscoped(id), labels: JSON.parse(labels ?? '[]') }));
-  await assignKeys(tx, pool, wishes);
+  const owners = await assignKeys(tx, pool, wishes);
+  return [...new Set(owners.flatMap((owner) => (typeof owner === 'string' ? [] : (owner.missedGroup ?? []))))];
 }
 
 /**

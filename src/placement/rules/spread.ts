@@ -1,20 +1,22 @@
+import { sql } from 'kysely';
 import { type Params, rowLimit } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { batchLimits } from '../../support/limits.js';
 import { hasOwner, type MemberRow, statement } from '../tables.js';
-import { liveMembers } from './members.js';
+import { liveMembers, lockPoolMembers } from './members.js';
 import { askBack } from './release.js';
 
 /** A member may hold this share more than the least burdened one, and gives up this share of the gap at a time. */
 const tolerance = 0.1;
 
-const selectOldestKeys = statement((db, $: Params<{ member: number; take: number }>) =>
+/** By chance, so that busy keys and dormant ones move in the same share. */
+const selectSomeKeys = statement((db, $: Params<{ member: number; take: number }>) =>
   db
     .selectFrom('assignments')
     .select(['id', 'token'])
     .where(hasOwner)
     .where('member', '=', $.member)
-    .orderBy('version')
+    .orderBy(sql`random()`)
     .limit(rowLimit($.take)),
 );
 
@@ -27,7 +29,8 @@ export function keysToSpread(members: MemberRow[]): { member: number; count: num
 }
 
 export async function spreadKeys(tx: Transaction, pool: string): Promise<void> {
+  await lockPoolMembers(tx, pool);
   const { member, count } = keysToSpread(await liveMembers(tx, pool));
-  const keys = (await tx.all(selectOldestKeys, { member, take: count })).map((key) => ({ ...key, member }));
+  const keys = (await tx.all(selectSomeKeys, { member, take: count })).map((key) => ({ ...key, member }));
   await askBack(tx, keys, 'move');
 }

@@ -11,6 +11,15 @@ import type { Session } from './session.js';
 const maxTake = batchLimits.items / 2;
 const pollMs = 30_000;
 
+export interface Delivery {
+  /** No later than the claim. */
+  claimedAt: number;
+  /** The queue had no more. */
+  dry: boolean;
+  /** Its limits allowed no more. */
+  atLimit: boolean;
+}
+
 /** The worker, as its courier sees it. */
 export interface Depot {
   /** How many more jobs it would take now. */
@@ -19,8 +28,7 @@ export interface Depot {
   ahead(): number;
   /** Whether every job that it holds has begun. */
   allBegun(): boolean;
-  /** They were claimed no earlier than `claimedAt`. `dry` if the queue had no more. */
-  receive(jobs: ClaimedJob[], claimedAt: number, dry: boolean): void;
+  receive(jobs: ClaimedJob[], delivery: Delivery): void;
   /** An exchange has ended, well or badly. */
   changed(): void;
 }
@@ -142,7 +150,7 @@ export class Courier {
     const { outcomes, take, poll } = trip;
     const { clientId, claim } = this.#claims.open();
     this.#trips.add(trip);
-    const sentAt = performance.now();
+    const sentAt = this.#session.clock.now();
     let response: ExchangeResponse | undefined;
     try {
       const request = {
@@ -162,12 +170,12 @@ export class Courier {
     }
 
     this.#trips.delete(trip);
-    const { jobs, metered, waitedMs = 0 } = response ?? {};
+    const { jobs, metered, atLimit = false, waitedMs = 0 } = response ?? {};
     if (metered) this.#metered.push(claim);
     if (jobs && trip.overtaken) this.#unsent.push(...jobs.map(unfinished));
     else if (jobs && take > 0) {
       this.#dry = jobs.length < take && !isHeavy(jobs);
-      this.#depot.receive(jobs, sentAt + waitedMs, this.#dry);
+      this.#depot.receive(jobs, { claimedAt: sentAt + waitedMs, dry: this.#dry, atLimit });
     }
     this.#claims.close(claim, jobs !== undefined);
     this.#depot.changed();

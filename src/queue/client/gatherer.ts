@@ -1,4 +1,5 @@
 import type { Clock } from '../../support/clock.js';
+import { PermanentError } from '../../support/errors.js';
 import type { RunningJob } from './job.js';
 import type { Batching, Run } from './run.js';
 import { traceRuns } from './tracing.js';
@@ -29,6 +30,17 @@ export class Gatherer {
     this.#begin = begin;
   }
 
+  /** No other batch could start now. */
+  get busy(): boolean {
+    return this.#batches.size === this.#batching.concurrency;
+  }
+
+  /** No more jobs can come for a while, so those that are here need not wait. */
+  hurry(): void {
+    this.#waited = true;
+    this.#schedule();
+  }
+
   /** Gives the job's result. */
   add(run: Run, job: RunningJob): Promise<unknown> {
     return new Promise((resolve, reject) => {
@@ -55,9 +67,9 @@ export class Gatherer {
   }
 
   #startBatches(): void {
-    const { size, waitMs, concurrency } = this.#batching;
+    const { size, waitMs } = this.#batching;
     const isDue = () => this.#waiting.size >= (this.#waited || waitMs === 0 ? 1 : size);
-    while (isDue() && this.#batches.size < concurrency) {
+    while (isDue() && !this.busy) {
       this.#stopWaiting();
       const next = [...this.#waiting.values()].slice(0, size);
       for (const { run } of next) this.#waiting.delete(run);
@@ -67,10 +79,7 @@ export class Gatherer {
 
     if (this.#waiting.size === 0) this.#stopWaiting();
     else {
-      this.#cancelWait ??= this.#clock.after(waitMs, () => {
-        this.#waited = true;
-        this.#schedule();
-      });
+      this.#cancelWait ??= this.#clock.after(waitMs, () => this.hurry());
     }
   }
 
@@ -86,8 +95,13 @@ export class Gatherer {
     this.#batches.add(new Set(runs));
     try {
       const results = await traceRuns(jobs[0]?.queue as string, runs, this.#batching.handler, jobs);
-      const given = Array.isArray(results) && results.length === batch.length ? results : [];
-      for (const [index, { resolve }] of batch.entries()) resolve(given[index]);
+      const given = Array.isArray(results) ? results : undefined;
+      if (given && given.length !== batch.length) {
+        throw new PermanentError(
+          `The handler gave ${given.length} results for ${batch.length} jobs. Return one for each, or no array.`,
+        );
+      }
+      for (const [index, { resolve }] of batch.entries()) resolve(given?.[index]);
     } catch (error) {
       for (const { reject } of batch) reject(error);
     }

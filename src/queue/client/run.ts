@@ -38,7 +38,7 @@ const noInputs = Object.freeze([]);
 /** One attempt at one job. */
 export class Run {
   readonly claimed: ClaimedJob;
-  /** No later than its claim, by `performance.now()`. */
+  /** No later than its claim. */
   readonly claimedAt: number;
   /** Its handler has been called. */
   begun = false;
@@ -85,6 +85,7 @@ export class Run {
       permanent = true;
       return result === undefined ? { id, token } : { id, token, ...encodePayload(result, "The handler's result") };
     } catch (thrown) {
+      if (this.snooze && !this.failure) return { id, token, ...this.snooze };
       const error = this.failure ? this.failure.error : thrown;
       // A schema that itself throws may only have failed to reach something.
       const ours = permanent && hasCode(error, 'INVALID_PAYLOAD', 'TOO_LARGE');

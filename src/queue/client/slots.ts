@@ -5,6 +5,7 @@ import { jobTakenError } from '../errors.js';
 import { unfinished } from '../hold.js';
 import type { ClaimedJob, Hold, Outcome } from '../messages.js';
 import type { Claims } from './claims.js';
+import type { Delivery } from './courier.js';
 import { Gatherer } from './gatherer.js';
 import type { Handler, RunningJob } from './job.js';
 import { Pace } from './pace.js';
@@ -56,6 +57,11 @@ export class Slots implements Host {
     return this.#running.size + this.#unstarted.length;
   }
 
+  /** How many more jobs it would take now. */
+  get room(): number {
+    return this.#gatherer?.busy ? 0 : this.duty.concurrency + this.pace.ahead - this.size;
+  }
+
   get allBegun(): boolean {
     return this.#preparing + this.#unstarted.length === 0;
   }
@@ -64,11 +70,12 @@ export class Slots implements Host {
     return [...this.#unstarted.map(({ run }) => run), ...this.#running].map(({ claimed }) => claimed);
   }
 
-  accept(jobs: ClaimedJob[], claimedAt: number): void {
+  accept(jobs: ClaimedJob[], { claimedAt, atLimit }: Delivery): void {
     const arrivedAt = performance.now();
     for (const job of jobs) this.#unstarted.push({ run: new Run(this, job, claimedAt), arrivedAt });
     this.#fill(arrivedAt);
     this.#watchUnstarted();
+    if (atLimit) this.#gatherer?.hurry();
   }
 
   /** Gives back every job whose handler has not been called. */
@@ -156,10 +163,10 @@ export class Slots implements Host {
     });
   }
 
-  /** Comes just before a job's handler is called. False if its `startBy` may have passed, and it has gone back. */
+  /** Comes just before a job's handler is called. False if it may be too late for its `startBy` or rate limit, and it has gone back. */
   #begin(run: Run): boolean {
     const { timeoutMs, startWithinMs } = run.claimed;
-    if (startWithinMs !== undefined && performance.now() - run.claimedAt >= startWithinMs) {
+    if (startWithinMs !== undefined && this.#session.clock.now() - run.claimedAt >= startWithinMs) {
       this.#end(run, unfinished(run.claimed), performance.now());
       return false;
     }

@@ -4,7 +4,7 @@ import { finishesWithin, pause } from '../../support/signals.js';
 import { unfinished } from '../hold.js';
 import type { ClaimedJob, Hold } from '../messages.js';
 import type { Claims } from './claims.js';
-import { Courier } from './courier.js';
+import { Courier, type Delivery } from './courier.js';
 import { type CloseOptions, readGrace } from './options.js';
 import type { Duty } from './run.js';
 import type { Session } from './session.js';
@@ -25,7 +25,6 @@ export interface Worker extends AsyncDisposable {
 export class QueueWorker implements Worker {
   readonly queue: string;
   readonly #session: Session;
-  readonly #concurrency: number;
   readonly #slots: Slots;
   readonly #courier: Courier;
   readonly #askForReview: () => void;
@@ -40,7 +39,6 @@ export class QueueWorker implements Worker {
   constructor(session: Session, claims: Claims, duty: Duty, onClosed: () => Promise<void>) {
     this.queue = duty.queue;
     this.#session = session;
-    this.#concurrency = duty.concurrency;
     this.#askForReview = claims.review;
     this.#onClosed = onClosed;
     this.#slots = new Slots(session, claims, duty, {
@@ -52,10 +50,10 @@ export class QueueWorker implements Worker {
       begun: () => this.#courier.confirmStarts(),
     });
     this.#courier = new Courier(session, claims, duty, {
-      room: () => (this.#taking ? this.#concurrency + this.#slots.pace.ahead - this.#slots.size : 0),
+      room: () => (this.#taking ? this.#slots.room : 0),
       ahead: () => this.#slots.pace.ahead,
       allBegun: () => this.#slots.allBegun,
-      receive: (jobs, claimedAt, dry) => this.#receive(jobs, claimedAt, dry),
+      receive: (jobs, delivery) => this.#receive(jobs, delivery),
       changed: () => this.#checkIdle(),
     });
   }
@@ -119,9 +117,9 @@ export class QueueWorker implements Worker {
     return !this.#halted && !this.#closed;
   }
 
-  #receive(jobs: ClaimedJob[], claimedAt: number, dry: boolean): void {
-    if (dry) this.#slots.pace.reset();
-    if (this.#taking || (this.#soloing && !this.#closed)) this.#slots.accept(jobs, claimedAt);
+  #receive(jobs: ClaimedJob[], delivery: Delivery): void {
+    if (delivery.dry) this.#slots.pace.reset();
+    if (this.#taking || (this.#soloing && !this.#closed)) this.#slots.accept(jobs, delivery);
     else for (const job of jobs) this.#courier.post(unfinished(job));
   }
 

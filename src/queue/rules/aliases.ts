@@ -1,11 +1,10 @@
-import { sql } from 'kysely';
-import type { InputRow } from '../../db/dialect.js';
+import { type Expression, type Kysely, sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { partition } from '../../support/groups.js';
 import { scoped } from '../../support/scope.js';
 import type { Caller } from '../../support/service.js';
-import { bulk, type JobRow, statement } from '../tables.js';
+import { bulk, type JobRow, statement, type Tables } from '../tables.js';
 import { topics } from '../topics.js';
 import { type Entry, storePayloads, toRow } from './insert.js';
 import { replace, replaceBlocked } from './moves.js';
@@ -16,30 +15,39 @@ import { deleteOutside } from './values.js';
 
 const columns = { alias: 'text', jobId: 'id', windowMs: 'integer' } as const;
 
-/** Locks each alias, takes it if it is free, and gives the job that has it. */
-const takeIfFree = bulk(columns, (db, input, $: Params<{ now: number }>) => {
-  const ifFree = <T>(value: string, column: string) =>
-    sql<T>`case when job_aliases.expires_at <= ${$.now} then ${sql.raw(value)} else job_aliases.${sql.ref(column)} end`;
-  return db
-    .insertInto('jobAliases')
-    .columns(['alias', 'jobId', 'windowMs'])
-    .expression(sql`select * from ${input} where true`)
-    .onConflict((conflict) =>
-      conflict.column('alias').doUpdateSet({
-        jobId: ifFree('excluded.job_id', 'jobId'),
-        windowMs: ifFree('excluded.window_ms', 'windowMs'),
-        expiresAt: ifFree('null', 'expiresAt'),
-      }),
-    )
-    .returning(['alias', 'jobId']);
-});
+/** Read from its job, so that ending a job need not wait for its alias. */
+const freeAt = (db: Kysely<Tables>) =>
+  sql<number | null>`coalesce(job_aliases.expires_at, job_aliases.window_ms + ${db
+    .selectFrom('jobs')
+    .select('finishedAt')
+    .where(sql<boolean>`id = job_aliases.job_id`)})`;
 
-const takeOver = bulk(columns, (db, input) =>
+/** Locks each alias, and gives those that it has taken. */
+const takeWhere = (mayTake: (db: Kysely<Tables>, $: Params<{ now: number }>) => Expression<boolean>) =>
+  bulk(columns, (db, input, $: Params<{ now: number }>) =>
+    db
+      .insertInto('jobAliases')
+      .columns(['alias', 'jobId', 'windowMs'])
+      .expression(sql`select * from ${input} where true`)
+      .onConflict((conflict) =>
+        conflict
+          .column('alias')
+          .doUpdateSet({ jobId: sql`excluded.job_id`, windowMs: sql`excluded.window_ms`, expiresAt: null })
+          .where(mayTake(db, $)),
+      )
+      .returning('alias'),
+  );
+
+const takeIfFree = takeWhere((db, $) => sql`${freeAt(db)} <= ${$.now}`);
+const takeOver = takeWhere(() => sql`true`);
+
+const lockHolders = statement((db, $: Params<{ aliases: string[] }>, dialect) =>
   db
-    .insertInto('jobAliases')
-    .columns(['alias', 'jobId', 'windowMs'])
-    .expression(sql`select * from ${input} where true`)
-    .onConflict((conflict) => conflict.column('alias').doUpdateSet({ jobId: sql`excluded.job_id`, expiresAt: null })),
+    .selectFrom('jobAliases')
+    .select(['alias', 'jobId', 'windowMs'])
+    .where(dialect.among('alias', $.aliases))
+    .orderBy('alias')
+    .modifyEnd(dialect.lock),
 );
 
 const lockUnstarted = statement((db, $: Params<{ ids: string[] }>, dialect) =>
@@ -47,30 +55,20 @@ const lockUnstarted = statement((db, $: Params<{ ids: string[] }>, dialect) =>
     .selectFrom('jobs')
     .select(movingColumns(dialect))
     .where(dialect.among('id', $.ids))
-    .where(sql<boolean>`attempt = 0 and coalesce(finished_at, 0) = 0`)
+    .where(sql<boolean>`coalesce(started_at, finished_at) is null`)
     .modifyEnd(dialect.lock),
 );
 
-type OfJobs = Params<{ aliases: string[]; ids: string[]; now: number }>;
-
-const setExpiry = (expiresAt: ($: OfJobs) => ReturnType<typeof sql<number | null>>) =>
-  statement((db, $: OfJobs, dialect) =>
-    db
-      .updateTable('jobAliases')
-      .set({ expiresAt: expiresAt($) })
-      .where(dialect.among('alias', $.aliases))
-      .where(dialect.among('jobId', $.ids)),
-  );
-
-/** What becomes of an alias when its job ends, is purged before it has, or is retried. */
-const expiries = {
-  ended: setExpiry(($) => sql`window_ms + ${$.now}`),
-  purged: setExpiry(($) => $.now),
-  reopened: setExpiry(() => sql`null`),
-};
+const upsertExpiries = bulk({ ...columns, expiresAt: 'integer' }, (db, input) =>
+  db
+    .insertInto('jobAliases')
+    .columns(['alias', 'jobId', 'windowMs', 'expiresAt'])
+    .expression(sql`select * from ${input} where true`)
+    .onConflict((conflict) => conflict.column('alias').doUpdateSet({ expiresAt: sql`excluded.expires_at` })),
+);
 
 const deleteAlias = statement((db, $: Params<{ alias: string }>) =>
-  db.deleteFrom('jobAliases').where('alias', '=', $.alias).returning('expiresAt'),
+  db.deleteFrom('jobAliases').where('alias', '=', $.alias).returning(freeAt(db).as('freeAt')),
 );
 
 function aliasOf(queue: string, { name }: Caller, kind: 'dedupe' | 'debounce', id: string): string {
@@ -89,12 +87,14 @@ export async function resolveAliases(tx: Transaction, entries: Entry[]): Promise
     else if (kind === 'debounce') first.latest = job;
   }
 
-  // In one order, so that two transactions that take the same aliases can't deadlock.
+  // In one order, so that two adds of the same aliases can't deadlock.
   const rows = [...firsts.keys()].sort().map((alias) => toAliasRow(firsts.get(alias) as Entry));
+  const taken = new Set((await tx.all(takeIfFree, { rows, now: tx.now })).map(({ alias }) => alias));
+  const aliases = [...firsts.keys()].filter((alias) => !taken.has(alias));
+
   const debounced = new Map<string, Entry>();
-  for (const { alias, jobId } of await tx.all(takeIfFree, { rows, now: tx.now })) {
+  for (const { alias, jobId } of aliases.length > 0 ? await tx.all(lockHolders, { aliases }) : []) {
     const entry = firsts.get(alias) as Entry;
-    if (jobId === entry.id) continue;
     if (entry.job.debounce === undefined) Object.assign(entry, { id: jobId, skipped: true });
     else debounced.set(jobId, entry);
   }
@@ -114,7 +114,7 @@ async function replaceUnstarted(tx: Transaction, byJob: Map<string, Entry>): Pro
     return { ...toRow(entry, tx.now), ...job };
   });
   const [replacing, following] = partition([...byJob.values()], ({ skipped }) => skipped);
-  tx.run(takeOver, { rows: following.map(toAliasRow) });
+  tx.run(takeOver, { rows: following.map(toAliasRow), now: tx.now });
 
   const [blocked, others] = partition(jobs, ({ state }) => state === 'blocked');
   transition(tx, replaceBlocked, blocked, {});
@@ -127,37 +127,24 @@ async function replaceUnstarted(tx: Transaction, byJob: Map<string, Entry>): Pro
   if (jobs.some(({ startBy }) => startBy !== null)) tx.notify(topics.expiring);
 }
 
-export function updateAliases(
-  tx: Transaction,
-  why: keyof typeof expiries,
-  jobs: { id: string; alias?: string | null }[],
-) {
-  if (jobs.length === 0) return;
-  tx.run(expiries[why], {
-    aliases: jobs.map(({ alias }) => alias as string),
-    ids: jobs.map(({ id }) => id),
-    now: tx.now,
+/** The aliases of jobs that are being deleted last out their windows. One whose job never ended is free at once. */
+export async function orphanAliases(tx: Transaction, jobs: Pick<JobRow, 'id' | 'alias' | 'finishedAt'>[]) {
+  const byId = new Map(jobs.filter(({ alias }) => alias !== null).map((job) => [job.id, job]));
+  if (byId.size === 0) return;
+  const holders = await tx.all(lockHolders, { aliases: [...byId.values()].map(({ alias }) => alias as string) });
+  const rows = holders.flatMap((holder) => {
+    const finishedAt = byId.get(holder.jobId)?.finishedAt;
+    return finishedAt === undefined
+      ? []
+      : { ...holder, expiresAt: finishedAt === null ? 0 : finishedAt + holder.windowMs };
   });
-}
-
-/** Jobs that are retried have their aliases again, unless later jobs have taken them. */
-export function reopenAliases(tx: Transaction, jobs: Pick<JobRow, 'id' | 'alias' | 'settings'>[]): void {
-  const rows = new Map<string, InputRow<typeof columns>>();
-  for (const { id, alias, settings } of jobs) {
-    if (alias !== null) rows.set(alias, { alias, jobId: id, windowMs: JSON.parse(settings ?? '{}').dedupeForMs ?? 0 });
-  }
-  updateAliases(
-    tx,
-    'reopened',
-    jobs.filter(({ alias }) => alias),
-  );
-  tx.run(takeIfFree, { rows: [...rows.values()], now: tx.now });
+  tx.run(upsertExpiries, { rows });
 }
 
 /** False if the id was free already. */
 export async function releaseDedupe(tx: Transaction, caller: Caller, queue: string, id: string): Promise<boolean> {
   const deleted = await tx.first(deleteAlias, { alias: aliasOf(queue, caller, 'dedupe', id) });
-  return deleted !== undefined && (deleted.expiresAt ?? Infinity) > tx.now;
+  return deleted !== undefined && (deleted.freeAt ?? Infinity) > tx.now;
 }
 
 function toAliasRow({ alias, id, job }: Entry) {

@@ -6,7 +6,7 @@ import { onDeadline } from '../hold.js';
 import type { ClaimedJob, ExchangeRequest } from '../messages.js';
 import { lossesOfSuspect, unrouted } from '../tables.js';
 import { topics } from '../topics.js';
-import { Allowance } from './limits.js';
+import { Allowance, startLimitMs } from './limits.js';
 import { keyOf } from './lines.js';
 import { start } from './moves.js';
 import { lockNext, type ReadyJob } from './ready.js';
@@ -18,6 +18,7 @@ import { loadOutside } from './values.js';
 export interface Claimed {
   jobs: ClaimedJob[];
   metered?: boolean;
+  atLimit?: boolean;
   /** A limit holds jobs back for this long, or until one stops running. */
   heldMs?: number;
 }
@@ -55,7 +56,12 @@ export async function claimJobs(
   const next = sticky ? await lockNextSticky(tx, caller, clientId, order) : await tx.all(lock.any, order);
   const ready = allowance ? await allowance.admit(next) : next;
   const jobs = await startJobs(tx, request, settings, ready);
-  return { jobs, metered: allowance?.spend(ready.slice(0, jobs.length)) || undefined };
+  if (!allowance) return { jobs };
+
+  const metered = allowance.spend(ready.slice(0, jobs.length));
+  if (metered)
+    for (const job of jobs) job.startWithinMs = Math.min(job.startWithinMs ?? Infinity, startLimitMs(request));
+  return { jobs, metered, atLimit: jobs.length === allowance.room };
 }
 
 /** Starts as many of `ready`, from the first, as make a batch. */

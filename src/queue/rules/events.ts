@@ -9,8 +9,6 @@ import type { EventBatch, WatcherRequest } from '../messages.js';
 import { bulk, statement } from '../tables.js';
 import type { Change } from './transition.js';
 
-/** A watcher that leaves an event unread for this long is dropped. */
-export const maxUnreadMs = 300_000;
 const batchesPerRead = 50;
 
 type Own = Params<WatcherRequest & { owner: string }>;
@@ -90,6 +88,6 @@ export async function unreadEvents(tx: Transaction, caller: Caller, request: Wat
   if (watcher) return rows.map(({ ids, ...batch }) => ({ ...batch, ids: ids.split(' ') }));
   throw new WaybillError(
     'LEASE_LOST',
-    'This reader of events fell over five minutes behind, and has missed some. Call events() again, and read faster.',
+    'This reader of events fell too far behind, and has missed some. Call events() again, and read faster.',
   );
 }

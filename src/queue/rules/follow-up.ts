@@ -2,7 +2,6 @@ import type { Chore, Transaction } from '../../db/transaction.js';
 import { groupBy } from '../../support/groups.js';
 import { hasEnded } from '../states.js';
 import { topics } from '../topics.js';
-import { updateAliases } from './aliases.js';
 import { appendCounts, Tally } from './counts.js';
 import { passOn, passOnLater } from './dependants.js';
 import { appendEvents } from './events.js';
@@ -46,6 +45,8 @@ function countAndAnnounce(tx: Transaction, changed: Change[]): void {
       if (existed) tally.add(queue, state, -1, 0);
       if (to !== 'deleted') tally.add(queue, to, 1, 1);
     }
+    // One that goes back unstarted can expire again.
+    if (to === 'waiting' && jobs[0]?.state === 'running') tx.notify(topics.expiring);
     if (to === 'deleted') for (const { queue } of jobs) tx.notify(topics.ended(queue));
   }
 
@@ -58,7 +59,7 @@ function countAndAnnounce(tx: Transaction, changed: Change[]): void {
   }
 }
 
-/** Sees to the lines, aliases and inputs of jobs that have moved. Gives those that have ended and may have dependants. */
+/** Sees to the lines and inputs of jobs that have moved. Gives those that have ended and may have dependants. */
 function loosenTies(tx: Transaction, { to, jobs }: Change): string[] {
   if (to === 'blocked') for (const job of jobs) if (job.line) tx.defer(stirredLines, job);
   const tied = to === 'deleted' || hasEnded(to) ? jobs.filter(isTied) : [];
@@ -66,11 +67,6 @@ function loosenTies(tx: Transaction, { to, jobs }: Change): string[] {
 
   if (to === 'done' || to === 'deleted') unlinkInputs(tx, idsOf(tied.filter(({ awaiting }) => awaiting !== null)));
   const closing = tied.filter(({ state }) => !hasEnded(state));
-  updateAliases(
-    tx,
-    to === 'deleted' ? 'purged' : 'ended',
-    closing.filter(({ alias }) => alias),
-  );
   for (const job of closing) if (job.line) tx.defer(stirredLines, job);
   return idsOf(closing.filter(({ awaited }) => awaited));
 }

@@ -74,17 +74,22 @@ const selectResults = statement((db, $: Params<ReadInputsRequest>) => {
  */
 export async function checkInputs(tx: Transaction, entries: Entry[]): Promise<Dependant[]> {
   const named = new Set(entries.flatMap(({ job }) => job.after?.ids ?? []));
-  const owners = new Map((await tx.all(lockOwners, { ids: [...named] })).map((job) => [job.id, job]));
+  const standIns = entries.filter(({ job, skipped }) => skipped && named.has(job.id)).map(({ id }) => id);
+  const stored = await tx.all(lockOwners, { ids: [...named, ...standIns] });
+  const owners = new Map(stored.map(({ id, owner }) => [id, owner]));
+  const storedAs = new Map<string, string>();
 
   const dependants: Dependant[] = [];
   for (const { id, job, caller, skipped } of entries) {
     const inputOf = (given: string) => {
-      const input = owners.get(given);
-      if (input && isKnownTo(caller, input)) return input.id;
-      throw unknownInputError(given);
+      const input = storedAs.get(given) ?? given;
+      const owner = owners.get(input);
+      if (owner !== undefined && isKnownTo(caller, { owner })) return input;
+      throw input === given ? unknownInputError(given) : prunedInputError(input);
     };
     if (!skipped && job.after) dependants.push({ id, after: job.after.ids.map(inputOf) });
-    if (named.has(job.id) && !owners.has(job.id)) owners.set(job.id, { id, owner: caller.name });
+    if (!skipped) owners.set(id, caller.name);
+    if (id !== job.id) storedAs.set(job.id, id);
   }
   return dependants;
 }
@@ -137,5 +142,12 @@ function unknownInputError(id: string): WaybillError {
     'NOT_FOUND',
     `There is no job ${id} to wait for. Check the id; it may also have been pruned or purged. ` +
       'addFlow() adds jobs together with those that they wait for.',
+  );
+}
+
+function prunedInputError(id: string): WaybillError {
+  return new WaybillError(
+    'NOT_FOUND',
+    `An input's dedupe id stands for the job ${id}, whose result has been pruned. Call releaseDedupe() to run it again.`,
   );
 }

@@ -92,13 +92,8 @@ export function toRow({ id, job: first, latest: job = first, queue, caller, alia
     runAt,
     startBy: job.startBy ?? (job.startWithinMs === undefined ? null : now + job.startWithinMs),
     outsideBytes: outsideBytesOf(job),
-    settings: settingsOf(job),
+    settings: job.settings ? JSON.stringify(job.settings) : null,
   };
-}
-
-/** A retry needs the dedupe window again, after its alias has gone. */
-function settingsOf({ settings, dedupeForMs }: NewJob): string | null {
-  return settings || dedupeForMs ? JSON.stringify({ ...settings, dedupeForMs }) : null;
 }
 
 function areAlike(a: NewRow, b: NewRow): boolean {

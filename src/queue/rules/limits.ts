@@ -15,7 +15,7 @@ import { transition } from './transition.js';
 // A handler starts a little after its claim, so a rate limit that counted claims could be overshot.
 // Instead a claim's mark lies in the future until its client says that the jobs have started.
 
-/** How long a client that never says so is taken to have needed. */
+/** A client that has not started a job within this long gives it back. */
 const startGraceMs = 2000;
 
 /** What a rate limit has left. */
@@ -66,6 +66,10 @@ const confirmMarks = statement((db, $: Params<{ clientId: number; started: numbe
 
 export function confirmStarts(tx: Transaction, { clientId, started }: ExchangeRequest): void {
   if (started.length > 0) tx.run(confirmMarks, { clientId, started, now: tx.now });
+}
+
+export function startLimitMs({ gatherMs = 0 }: ExchangeRequest): number {
+  return startGraceMs + gatherMs;
 }
 
 /** One claim's view of a queue's limits. Its transaction must hold the queue's lock. */
@@ -138,9 +142,9 @@ export class Allowance {
   }
 
   #mark({ perMs }: RateLimit, readings: Reading[], count: number): void {
-    const { clientId, claim, gatherMs = 0 } = this.#request;
+    const { clientId, claim } = this.#request;
     const confirms = clientId !== onDeadline;
-    const at = this.#tx.now + (confirms ? startGraceMs + gatherMs : 0);
+    const at = this.#tx.now + (confirms ? startLimitMs(this.#request) : 0);
     const rows = readings.map(({ meter, total }) => ({ meter, total: total + count, count }));
     this.#tx.run(insertMarks, { rows, at, expiresAt: at + perMs, holder: confirms ? clientId : null, claim });
   }

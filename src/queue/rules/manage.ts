@@ -11,7 +11,7 @@ import type { JobRequest, Selection } from '../messages.js';
 import { type Action, actionStates } from '../states.js';
 import { type JobRow, statement } from '../tables.js';
 import { topics } from '../topics.js';
-import { reopenAliases } from './aliases.js';
+import { orphanAliases } from './aliases.js';
 import { forEachState, isStoredState, jobsInState } from './by-state.js';
 import { countJobs } from './counts.js';
 import { deleteFailures } from './failures.js';
@@ -22,9 +22,9 @@ import { type Moving, movingColumns, type Ties, transition } from './transition.
 import { deleteOutside } from './values.js';
 
 export const managedColumns = (dialect: Dialect) =>
-  [...movingColumns(dialect), 'holder', 'outsideBytes', 'settings'] as const;
+  [...movingColumns(dialect), 'holder', 'alias', 'outsideBytes', 'finishedAt'] as const;
 
-type Managed = Moving & Ties & Pick<JobRow, 'holder' | 'outsideBytes' | 'settings'>;
+type Managed = Moving & Ties & Pick<JobRow, 'holder' | 'alias' | 'outsideBytes' | 'finishedAt'>;
 
 const lockJob = statement((db, $: Params<JobRequest>, dialect) =>
   db
@@ -59,7 +59,6 @@ const actions: Record<Action, (tx: Transaction, jobs: Managed[]) => number | Pro
     transition(tx, hasten, delayed, {});
     transition(tx, revive, free, {});
     transition(tx, reviveBlocked, tied, {});
-    reopenAliases(tx, ended);
     await relinkInputs(
       tx,
       tied.filter(({ awaiting }) => awaiting !== null).map(({ id }) => id),
@@ -83,6 +82,7 @@ export async function deleteJobs(tx: Transaction, given: Managed[]): Promise<num
     batchLength(jobs, ({ outsideBytes }) => outsideBytes / 16),
   );
   transition(tx, remove, batch, {});
+  await orphanAliases(tx, batch);
   const ids = batch.filter(({ outsideBytes }) => outsideBytes > 0).map(({ id }) => id);
   if (ids.length > 0) {
     deleteOutside(tx, ids);

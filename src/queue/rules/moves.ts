@@ -55,7 +55,11 @@ export const backOff = moveEachTo(
 );
 
 /** running → delayed, at its handler's wish */
-export const snooze = moveEachTo('delayed', { runAt: 'integer' }, { ...attemptUnused, runAt: sql`input.run_at` });
+export const snooze = moveEachTo(
+  'delayed',
+  { runAt: 'integer' },
+  { ...attemptUnused, runAt: sql`input.run_at`, startBy: sql.lit(null) },
+);
 
 /** waiting → delayed, by its key's rate limit. With a token it counts as retrying, so `drained` waits for it. */
 export const defer = moveEachTo('delayed', { runAt: 'integer' }, { runAt: sql`input.run_at`, token: sql`token + 1` });
@@ -70,8 +74,8 @@ const content = {
 } as const;
 const replaced = {
   ...Object.fromEntries(Object.keys(content).map((column) => [column, sql.ref(`input.${column}`)])),
-  // A job that has been claimed before may have logs.
-  outsideBytes: sql<number>`input.outside_bytes + case when token > 0 then 1 else 0 end`,
+  // One that was retried keeps its errors.
+  outsideBytes: sql<number>`input.outside_bytes + case when failures > 0 then 1 else 0 end`,
 };
 
 /** delayed or waiting → delayed, and blocked → blocked, with the content of a later add that is debounced */

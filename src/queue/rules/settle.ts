@@ -47,12 +47,12 @@ export async function settleJobs(
     unfinished: [],
     snoozed: [],
   };
-  for (const { ref, id, token, line, alias, awaiting, awaited } of held) {
+  for (const { ref, id, token, line, awaiting, awaited } of held) {
     const outcome = unsettled.get(id);
     const current = outcome?.token === token || (outcome?.token === anyToken && clientId === onDeadline);
     if (!outcome || !current) continue;
     unsettled.delete(id);
-    byKind[kindOf(outcome)].push({ ref, id, queue, state: 'running', line, alias, awaiting, awaited, outcome });
+    byKind[kindOf(outcome)].push({ ref, id, queue, state: 'running', line, awaiting, awaited, outcome });
   }
 
   transition(tx, complete, byKind.done, {});

@@ -5,7 +5,7 @@ import { Backlog, type Transaction } from '../../db/transaction.js';
 import { type EndState, hasEnded, type JobState } from '../states.js';
 import { bulk, type JobRow, statement, type Tables, unrouted } from '../tables.js';
 
-export const tieColumns = ['line', 'alias', 'awaiting', 'awaited'] as const;
+export const tieColumns = ['line', 'awaiting', 'awaited'] as const;
 
 /** What binds a job to others. All are null for a plain job. */
 export type Ties = Pick<JobRow, (typeof tieColumns)[number]>;
@@ -16,8 +16,8 @@ export interface Placed extends Partial<Ties> {
   state: JobState;
 }
 
-export function isTied({ line, alias, awaiting, awaited }: Partial<Ties>): boolean {
-  return (line ?? alias ?? awaiting ?? awaited ?? null) !== null;
+export function isTied({ line, awaiting, awaited }: Partial<Ties>): boolean {
+  return (line ?? awaiting ?? awaited ?? null) !== null;
 }
 
 /** A job that this transaction has locked. `state` is where it stands before the move. */
