@@ -96,7 +96,7 @@ export const migrations: Migration[] = [
         .createTable('lineNudges')
         .addColumn('seq', types.sequenceKey)
         .addColumn('queue', types.text, (column) => column.notNull())
-        .addColumn('line', types.text, (column) => column.notNull()),
+        .addColumn('lines', types.text, (column) => column.notNull()),
       schema.createIndex('lineNudgesOfQueue').on('lineNudges').columns(['queue', 'seq']),
 
       schema

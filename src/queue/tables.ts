@@ -99,8 +99,8 @@ export interface Tables extends PlacementTables {
   jobCountDeltas: Count & { seq: Generated<number> };
   /** `special` is 1 if a claim must do more than take the next jobs. */
   queues: { name: string; settings: string; special: Generated<number> };
-  /** A line that someone must look at. */
-  lineNudges: { seq: Generated<number>; queue: string; line: string };
+  /** Lines that someone must look at, as a JSON array. */
+  lineNudges: { seq: Generated<number>; queue: string; lines: string };
   /** `text` is a JSON string. */
   jobLogs: { jobId: string; token: number; number: number; at: number; text: string };
   /** The latest job of each dedupe or debounce id. `expiresAt` is set when that job is deleted. */

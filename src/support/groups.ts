@@ -24,3 +24,8 @@ export function partition<T>(items: readonly T[], test: (item: T) => unknown): [
   for (const item of items) parts[test(item) ? 0 : 1].push(item);
   return parts;
 }
+
+/** Like `lists.flat()`, which is many times slower. */
+export function concat<T>(lists: readonly T[][]): T[] {
+  return ([] as T[]).concat(...lists);
+}

@@ -2,6 +2,7 @@ import type { Database } from '../../db/database.js';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { hasCode, WaybillError } from '../../support/errors.js';
+import { concat } from '../../support/groups.js';
 import type { Caller } from '../../support/service.js';
 import { keyedId } from '../keyed-id.js';
 import type { AddRequest, AddResponse } from '../messages.js';
@@ -36,13 +37,13 @@ export async function add(db: Database, addition: Addition): Promise<AddResponse
 /** Stores jobs in the order given. */
 export async function addJobs(tx: Transaction, additions: Addition[]): Promise<AddResponse[]> {
   const entries = additions.map(toEntries);
-  await store(tx, entries.flat());
+  await store(tx, concat(entries));
   return entries.map(toResponse);
 }
 
 async function addUnstoredJobs(tx: Transaction, additions: Addition[]): Promise<AddResponse[]> {
   const entries = additions.map(toEntries);
-  const all = entries.flat();
+  const all = concat(entries);
   const rows = await tx.all(selectStored, { ids: all.map(({ id }) => id) });
   const stored = new Map(rows.map(({ id, ...place }) => [id, place]));
 

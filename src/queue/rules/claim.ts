@@ -41,8 +41,8 @@ export async function claimJobs(
   if (!isSpecial(settings)) return { jobs: await startJobs(tx, request, settings, plain) };
   if (settings.paused) return { jobs: [] };
 
-  await settled;
-  await tx.catchUp();
+  // The places that this exchange frees can then be filled at once.
+  if (settings.globalConcurrency !== undefined) await settled.then(() => tx.catchUp());
   let allowance: Allowance | undefined;
   if (hasLimits(settings)) {
     const [locked, read] = await Promise.all([tryLock(tx, `limits ${queue}`), Allowance.read(tx, request, settings)]);

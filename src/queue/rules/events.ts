@@ -9,6 +9,8 @@ import type { EventBatch, WatcherRequest } from '../messages.js';
 import { bulk, statement } from '../tables.js';
 import type { Change } from './transition.js';
 
+/** For more jobs than this, asking whether anyone watches costs less than listing their ids. */
+const askFirstFrom = 100;
 const batchesPerRead = 50;
 
 type Own = Params<WatcherRequest & { owner: string }>;
@@ -40,6 +42,8 @@ const insertWatcher = statement((db, $: Own) =>
 const deleteWatcher = statement((db, $: Own) => db.deleteFrom('watchers').where(isOwn($)));
 const findWatcher = statement((db, $: Own) => db.selectFrom('watchers').select('id').where(isOwn($)));
 
+const findAnyWatcher = statement((db) => db.selectFrom('watchers').select('id').limit(sql.lit(1)));
+
 const selectUnread = statement((db, $: Own) =>
   db
     .selectFrom('jobEvents')
@@ -57,7 +61,8 @@ const deleteSeen = statement((db, $: Own & Params<{ seen: number[] }>, dialect) 
 );
 
 /** Stores nothing for a queue that nobody watches. */
-export function appendEvents(tx: Transaction, changed: Change[]): void {
+export async function appendEvents(tx: Transaction, changed: Change[]): Promise<void> {
+  if (changed.some(({ jobs }) => jobs.length > askFirstFrom) && !(await tx.first(findAnyWatcher, {}))) return;
   const rows = [];
   for (const { to: type, jobs } of changed) {
     for (const [queue, ofQueue] of groupBy(jobs, ({ queue }) => queue)) {

@@ -1,6 +1,6 @@
 import type { Chore, Transaction } from '../../db/transaction.js';
 import { groupBy } from '../../support/groups.js';
-import { hasEnded } from '../states.js';
+import { hasEnded, type JobState } from '../states.js';
 import { topics } from '../topics.js';
 import { appendCounts, Tally } from './counts.js';
 import { passOn, passOnLater } from './dependants.js';
@@ -18,7 +18,7 @@ const followChanges: Chore<Change> = {
 
   async run(tx, changed, round) {
     countAndAnnounce(tx, changed);
-    appendEvents(tx, changed);
+    await appendEvents(tx, changed);
     const ended = changed.flatMap((change) => loosenTies(tx, change));
     if (ended.length === 0) return;
     if (round < maxRounds) await passOn(tx, ended);
@@ -41,13 +41,13 @@ export const chores: Chore[] = [followChanges, followLines];
 function countAndAnnounce(tx: Transaction, changed: Change[]): void {
   const tally = new Tally();
   for (const { to, jobs, existed } of changed) {
-    for (const { queue, state } of jobs) {
-      if (existed) tally.add(queue, state, -1, 0);
-      if (to !== 'deleted') tally.add(queue, to, 1, 1);
+    for (const { queue, state, length } of runsOf(jobs)) {
+      if (existed) tally.add(queue, state, -length, 0);
+      if (to === 'deleted') tx.notify(topics.ended(queue));
+      else tally.add(queue, to, length, length);
     }
     // One that goes back unstarted can expire again.
     if (to === 'waiting' && jobs[0]?.state === 'running') tx.notify(topics.expiring);
-    if (to === 'deleted') for (const { queue } of jobs) tx.notify(topics.ended(queue));
   }
 
   const rows = tally.rows();
@@ -57,6 +57,20 @@ function countAndAnnounce(tx: Transaction, changed: Change[]): void {
     else if (state === 'waiting' && entered > 0) tx.notify(topics.ready(queue));
     else if (state === 'delayed' && entered > 0) tx.notify(topics.delayed);
   }
+}
+
+/** Jobs that move together are mostly of one queue and state, and are counted together. */
+function runsOf(jobs: readonly Placed[]) {
+  const runs: { queue: string; state: JobState; length: number }[] = [];
+  let run: (typeof runs)[number] | undefined;
+  for (const { queue, state } of jobs) {
+    if (run?.queue !== queue || run.state !== state) {
+      run = { queue, state, length: 0 };
+      runs.push(run);
+    }
+    run.length++;
+  }
+  return runs;
 }
 
 /** Sees to the lines and inputs of jobs that have moved. Gives those that have ended and may have dependants. */

@@ -3,7 +3,7 @@ import { type Params, rowRef } from '../../db/statement.js';
 import { Backlog, type Transaction } from '../../db/transaction.js';
 import { tryLock } from '../../db/try-lock.js';
 import { partition } from '../../support/groups.js';
-import { batchLimits } from '../../support/limits.js';
+import { inBatches } from '../../support/limits.js';
 import { scoped, scopeOf, unscoped } from '../../support/scope.js';
 import type { NewJob } from '../messages.js';
 import { bulk, isInLine, statement, turns } from '../tables.js';
@@ -18,6 +18,8 @@ export const stirredLines = new Backlog<Placed>();
 
 /** No owner's name ends in this. */
 const keyless = '#';
+
+const nudgesPerTake = 100;
 
 type OfQueue = Params<{ queue: string; lock: string }>;
 
@@ -44,8 +46,8 @@ const lockHeads = bulk({ line: 'text' }, (db, input, $: Params<{ queue: string }
     .modifyEnd(dialect.lock);
 });
 
-const insertNudges = bulk({ line: 'text' }, (db, input, $: Params<{ queue: string }>) =>
-  db.insertInto('lineNudges').columns(['line', 'queue']).expression(sql`select line, ${$.queue} from ${input}`),
+const insertNudge = statement((db, $: Params<{ queue: string; lines: string }>) =>
+  db.insertInto('lineNudges').values({ queue: $.queue, lines: $.lines }),
 );
 
 const takeNudges = statement((db, $: OfQueue, dialect) =>
@@ -55,9 +57,9 @@ const takeNudges = statement((db, $: OfQueue, dialect) =>
     .where(
       'seq',
       'in',
-      db.selectFrom('lineNudges').select('seq').where('queue', '=', $.queue).limit(sql.lit(batchLimits.items)),
+      db.selectFrom('lineNudges').select('seq').where('queue', '=', $.queue).limit(sql.lit(nudgesPerTake)),
     )
-    .returning('line'),
+    .returning('lines'),
 );
 
 /**
@@ -68,14 +70,14 @@ const takeNudges = statement((db, $: OfQueue, dialect) =>
 export async function advanceLines(tx: Transaction, queue: string, lines: Set<string>): Promise<number> {
   const lock = `lines ${queue}`;
   const [nudges, locked] = await Promise.all([tx.all(takeNudges, { queue, lock }), tryLock(tx, lock)]);
-  for (const { line } of nudges) lines.add(line);
-  const rows = [...lines].map((line) => ({ line }));
   if (!locked) {
-    tx.run(insertNudges, { queue, rows });
-    if (rows.length > 0) tx.notify(topics.nudged);
+    for (const batch of inBatches([...lines], () => 0)) tx.run(insertNudge, { queue, lines: JSON.stringify(batch) });
+    if (lines.size > 0) tx.notify(topics.nudged);
     return 0;
   }
 
+  for (const nudge of nudges) for (const line of JSON.parse(nudge.lines)) lines.add(line);
+  const rows = [...lines].map((line) => ({ line }));
   const heads = await tx.all(lockHeads, { queue, rows });
   letGo(
     tx,

@@ -20,6 +20,7 @@ const lockHeld = statement((db, $: Params<{ ids: string[]; queue: string; holder
     .where(dialect.among('id', $.ids))
     .where('queue', '=', $.queue)
     .where('holder', '=', $.holder)
+    .orderBy('id')
     .modifyEnd(dialect.lock),
 );
 
@@ -34,11 +35,8 @@ export async function settleJobs(
   random: () => number,
 ): Promise<{ refused: string[]; tied: boolean }> {
   if (outcomes.length === 0) return { refused: [], tied: false };
-  const unsettled = new Map<string, Outcome>();
-  // A worker may have held one job twice, and only its later claim can be current.
-  for (const outcome of outcomes)
-    if (outcome.token >= (unsettled.get(outcome.id)?.token ?? 0)) unsettled.set(outcome.id, outcome);
-  const held = await tx.all(lockHeld, { ids: outcomes.map(({ id }) => id), queue, holder: clientId });
+  const sorted = outcomes.toSorted((a, b) => (a.id < b.id ? -1 : 1));
+  const held = await tx.all(lockHeld, { ids: sorted.map(({ id }) => id), queue, holder: clientId });
 
   const byKind: Record<ReturnType<typeof kindOf>, Settling[]> = {
     done: [],
@@ -47,12 +45,19 @@ export async function settleJobs(
     unfinished: [],
     snoozed: [],
   };
-  for (const { ref, id, token, line, awaiting, awaited } of held) {
-    const outcome = unsettled.get(id);
-    const current = outcome?.token === token || (outcome?.token === anyToken && clientId === onDeadline);
-    if (!outcome || !current) continue;
-    unsettled.delete(id);
-    byKind[kindOf(outcome)].push({ ref, id, queue, state: 'running', line, awaiting, awaited, outcome });
+  const refused: string[] = [];
+  let next = 0;
+  // Both lists are in order of id. A job may have two outcomes, if the worker has held it twice.
+  for (const outcome of sorted) {
+    while ((held[next]?.id ?? outcome.id) < outcome.id) next++;
+    const job = held[next];
+    const current = job?.token === outcome.token || (outcome.token === anyToken && clientId === onDeadline);
+    if (job?.id !== outcome.id || !current) refused.push(outcome.id);
+    else {
+      const { ref, id, line, awaiting, awaited } = job;
+      byKind[kindOf(outcome)].push({ ref, id, queue, state: 'running', line, awaiting, awaited, outcome });
+      next++;
+    }
   }
 
   transition(tx, complete, byKind.done, {});
@@ -65,7 +70,7 @@ export async function settleJobs(
   );
   if (byKind.result.length > 0) storeResults(tx, byKind.result);
   if (byKind.failed.length > 0) await failJobs(tx, queue, byKind.failed, random);
-  return { refused: [...unsettled.keys()], tied: held.some(({ line, awaited }) => line ?? awaited) };
+  return { refused, tied: held.some(({ line, awaited }) => line ?? awaited) };
 }
 
 function kindOf({ error, unfinished, snoozeMs, snoozeUntil, json, bytes }: Outcome) {
