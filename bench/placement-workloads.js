@@ -30,16 +30,14 @@ export async function assignments({ placement }) {
 
 const shape = { jobs: 100_000, callers: 64 };
 
-/** Keys come round in turn, but for `scattered`, where each job's is drawn at random. */
-export async function keyedJobs(client) {
-  const inTurn = { ...shape, optionsOf: (n) => ({ key: `customer-${n % 10_000}` }) };
-  const atRandom = { ...shape, optionsOf: () => ({ key: `customer-${Math.floor(Math.random() * 10_000)}` }) };
-  const { rate } = await throughput(client, shape);
-  const keyed = await throughput(client, inTurn);
-  const scattered = await throughput(client, atRandom);
-  await client.waybill.queue('bench').configure({ sticky: true });
-  const sticky = await throughput(client, inTurn);
-  return { rate, keyed: keyed.rate / rate, scattered: scattered.rate / rate, sticky: sticky.rate / rate };
+const keysOf = {
+  'in turn': (n) => ({ key: `customer-${n % 10_000}` }),
+  'at random': () => ({ key: `customer-${Math.floor(Math.random() * 10_000)}` }),
+};
+
+export async function keyedJobs(client, _, { keys, sticky }) {
+  if (sticky) await client.waybill.queue('bench').configure({ sticky });
+  return throughput(client, { ...shape, optionsOf: keysOf[keys] });
 }
 
 export async function blockedJobs(client) {

@@ -12,12 +12,23 @@ const queues = {
   'Waybill, through gRPC': { module: 'waybill-server', server: 'waybill' },
 };
 
+const keyings = {
+  'keys in turn': { keys: 'in turn' },
+  'sticky keys in turn': { keys: 'in turn', sticky: true },
+  'keys at random': { keys: 'at random' },
+};
+const keyed = ['Waybill, SQLite', 'Waybill, PostgreSQL'].flatMap((who) =>
+  Object.entries(keyings).map(([keying, traits]) => [`${who}, ${keying}`, { ...queues[who], ...traits }]),
+);
+
 export const contenders = {
   ...queues,
+  ...Object.fromEntries(keyed),
   'Waybill, antri': { module: 'antri', server: 'waybill' },
   'Waybill, antri, 2 ms syncs': { module: 'antri', server: 'waybill under strace' },
   'grpc-js, storing nothing': { module: 'antri', server: 'empty' },
   'Redis, a lock for each assignment': { module: 'redis-placement', server: 'valkey' },
+  'Redis, the same, pipelined under the lock': { module: 'redis-placement', server: 'valkey', pipelined: true },
   'Waybill, HTTP': { module: 'http', server: 'waybill' },
   'Fastify, storing nothing': { module: 'http', server: 'empty' },
 };
@@ -26,6 +37,7 @@ const everyone = Object.keys(queues);
 const [sqlite, postgres, bullmq, synced, , graphile] = everyone;
 const served = 'Waybill, through gRPC';
 const redis = 'Redis, a lock for each assignment';
+const pipelined = 'Redis, the same, pipelined under the lock';
 const ours = [sqlite, postgres];
 const peers = everyone.filter((name) => !name.startsWith('Waybill'));
 
@@ -113,18 +125,20 @@ export const suites = {
   assign: {
     title: 'New assignments and lookups, 64 callers, 8 workers',
     workload: 'assignments',
-    who: [...ours, served, redis],
+    who: [...ours, served, redis, pipelined],
     targets: [
       ratio(sqlite, [redis], { atLeast: 20 }),
       ratio(postgres, [redis], { atLeast: 10 }),
-      ratio(sqlite, [redis], { figure: 'lookupRate', atLeast: 1 }),
+      ratio(sqlite, [redis, pipelined], { figure: 'lookupRate', atLeast: 1 }),
     ],
   },
   keys: {
-    title: 'Jobs over 10,000 keys, as a share of the rate without',
+    title: 'Jobs over 10,000 keys',
     workload: 'keyedJobs',
-    who: ours,
-    targets: ours.flatMap((who) => ['keyed', 'sticky'].map((figure) => ({ who, figure, atLeast: 0.6 }))),
+    who: ours.flatMap((who) => [who, ...Object.keys(keyings).map((keying) => `${who}, ${keying}`)]),
+    targets: ours.flatMap((who) =>
+      Object.keys(keyings).map((keying) => ratio(`${who}, ${keying}`, [who], { atLeast: 0.6 })),
+    ),
   },
   blocked: {
     title: '100,000 jobs blocked behind one key',

@@ -50,6 +50,9 @@ export interface Dialect {
   /** True where `column` is in a list that is passed as one parameter. */
   among(column: string, list: Expression<readonly (string | number)[]>): Expression<SqlBool>;
 
+  /** True where `column` is among what `rows` selects. That runs first, and its rows are then looked up. */
+  amongRows(column: string, rows: Expression<unknown>): Expression<SqlBool>;
+
   /** The rows passed to a bulk statement, as a table named `input`. */
   input<Columns extends InputColumns>(columns: Columns): AliasedRawBuilder<InputRow<Columns>, 'input'>;
 

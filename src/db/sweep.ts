@@ -8,10 +8,10 @@ type Now = Params<{ now: number }>;
 
 const { statement } = statementsOn<AnyTables>();
 
-/** A task that deletes a table's expired rows. `key` identifies a row, and an index must serve `isExpired`. */
+/** A task that deletes a table's expired rows. Rows with one `key` expire together. Indexes must serve it and `isExpired`. */
 export function sweep<Tables>(
   table: string,
-  key: string[],
+  key: string,
   isExpired: ($: Now, db: Kysely<Tables>) => Expression<SqlBool>,
 ): UpkeepTask {
   const expired = (db: Kysely<AnyTables>, $: Now) =>
@@ -20,14 +20,10 @@ export function sweep<Tables>(
       .select(key)
       .where(isExpired($, db as unknown as Kysely<Tables>));
   const findOne = statement((db, $: Now) => expired(db, $).limit(sql.lit(1)));
-  const deleteBatch = statement((db, $: Now, { lockFree }) =>
+  const deleteBatch = statement((db, $: Now, dialect) =>
     db
       .deleteFrom(table)
-      .where(
-        sql`(${sql.join(key.map((column) => sql.ref(column)))})`,
-        'in',
-        expired(db, $).limit(sql.lit(batchLimits.items)).modifyEnd(lockFree),
-      )
+      .where(dialect.amongRows(key, expired(db, $).limit(sql.lit(batchLimits.items)).modifyEnd(dialect.lockFree)))
       .returning(sql.lit(1).as('deleted')),
   );
 
@@ -35,7 +31,7 @@ export function sweep<Tables>(
     async run(db, leads) {
       if (!(await db.read((tx) => tx.first(findOne, { now: tx.now }))) || !(await leads())) return longIdleMs;
       const deleted = await db.write((tx) => tx.all(deleteBatch, { now: tx.now }));
-      return deleted.length === batchLimits.items ? 0 : longIdleMs;
+      return deleted.length >= batchLimits.items ? 0 : longIdleMs;
     },
   };
 }

@@ -47,6 +47,8 @@ export function postgresDialect(schema: string): Dialect {
     refColumn: 'ctid',
     primaryKey: (_, id) => id,
     among: (column, list) => sql`${sql.ref(column)} = any(${list})`,
+    // As a join, it could be planned from the other side.
+    amongRows: (column, rows) => sql`${sql.ref(column)} = any(array${rows})`,
 
     input<Columns extends InputColumns>(columns: Columns) {
       const arrays = Object.entries(columns).map(([name, type]) => inputColumn(name, type));

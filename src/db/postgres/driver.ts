@@ -31,7 +31,7 @@ const beginWrite = rawStatement(() => sql`begin isolation level read committed`)
  * made once and held to the indexes. Like all our settings these last for one transaction, and so
  * never reach another user of a pooled connection.
  */
-const planning = {
+export const planning = {
   plan_cache_mode: 'force_generic_plan',
   enable_seqscan: 'off',
   enable_bitmapscan: 'off',

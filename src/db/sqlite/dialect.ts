@@ -35,6 +35,7 @@ export function sqliteDialect(): Dialect {
     refColumn: 'rowid',
     primaryKey: (sequence) => sequence,
     among: (column, list) => sql`${sql.ref(column)} in (select value from json_each(${list}))`,
+    amongRows: (column, rows) => sql`${sql.ref(column)} in ${rows}`,
 
     input<Columns extends InputColumns>(columns: Columns) {
       const names = Object.keys(columns);

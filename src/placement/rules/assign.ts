@@ -7,7 +7,7 @@ import { canIdle, type MemberRow, statement } from '../tables.js';
 import { Chooser } from './choice.js';
 import { type Claim, storeClaims } from './claims.js';
 import { liveMembers } from './members.js';
-import { idleMsOf, idleTime } from './pools.js';
+import { idleTime, traitsOf } from './pools.js';
 
 export interface Ownership {
   member: MemberRow;
@@ -65,10 +65,9 @@ export async function assignKeys(tx: Transaction, pool: string, wishes: Wish[]):
   const all = wishes.map((wish) => ({ wish, id: scoped(pool, wish.key), refusal: '' }));
   for (let open = all; open.length > 0; open = open.filter(({ id, refusal }) => !refusal && !owners.has(id))) {
     const ids = open.map(({ id }) => id);
-    const [{ rows, members, live }, grouped, idleMs] = await Promise.all([
+    const [{ rows, members, live }, { idleMs, hasGroups }] = await Promise.all([
       readKeys(tx, pool, ids),
-      tx.all(selectGroups, { ids }),
-      idleMsOf(tx, pool),
+      traitsOf(tx, pool),
     ]);
 
     const lastTokens = new Map<string, number>();
@@ -82,6 +81,7 @@ export async function assignKeys(tx: Transaction, pool: string, wishes: Wish[]):
     const idleAt = idleTime(tx, idleMs);
     if (nearlyIdle.length > 0) tx.run(updateIdleAt, { ids: nearlyIdle, idleAt });
 
+    const grouped = hasGroups ? await tx.all(selectGroups, { ids: ids.filter((id) => !owners.has(id)) }) : [];
     const groups = new Map(grouped.map(({ id, group }) => [id, group]));
     const chooser = new Chooser(pool, members);
     const claims = new Map<string, Claim>();

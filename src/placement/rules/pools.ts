@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
+import { scopeOf } from '../../support/scope.js';
 import type { Quota } from '../messages.js';
 import { hasOwner, statement } from '../tables.js';
 import { topics } from '../topics.js';
@@ -16,8 +17,11 @@ const lockOrCreate = statement((db, $: Params<OfPool>) =>
     .returning(['quotas', 'idleMs']),
 );
 
-const selectIdleMs = statement((db, $: Params<OfPool>) =>
-  db.selectFrom('pools').select('idleMs').where('name', '=', $.pool),
+const selectTraits = statement((db, $: Params<OfPool>) =>
+  db.selectNoFrom([
+    db.selectFrom('pools').select('idleMs').where('name', '=', $.pool).as('idleMs'),
+    db.selectFrom('keyGroups').select('id').where('id', '>', $.pool).orderBy('id').limit(sql.lit(1)).as('firstGrouped'),
+  ]),
 );
 
 const updateQuotas = statement((db, $: Params<OfPool & { quotas: string }>) =>
@@ -49,8 +53,10 @@ export async function setQuotas(tx: Transaction, pool: string, quotas: Quota[]):
   tx.run(updateQuotas, { pool, quotas: JSON.stringify(sorted) });
 }
 
-export async function idleMsOf(tx: Transaction, pool: string): Promise<number | null> {
-  return (await tx.first(selectIdleMs, { pool }))?.idleMs ?? null;
+export async function traitsOf(tx: Transaction, pool: string): Promise<{ idleMs: number | null; hasGroups: boolean }> {
+  const { idleMs = null, firstGrouped } = (await tx.first(selectTraits, { pool })) ?? {};
+  // The mark that ends a scope sorts before anything in a name, so the pool's own keys come right after its name.
+  return { idleMs, hasGroups: scopeOf(firstGrouped ?? '') === pool };
 }
 
 /** With a tenth to spare, so that a busy key's time is written only now and then. */

@@ -9,13 +9,13 @@ const memory = sql.lit(tokenMemoryMs);
 const nameMemory = sql.lit(7 * 86_400_000);
 
 export const sweeps = [
-  sweep('permits', ['hash'], ({ now }) => sql`expires_at <= ${now}`),
-  sweep('checksums', ['id'], ({ now }) => sql`expires_at <= ${now}`),
-  sweep('workerNames', ['id'], ({ now }) => sql`taken_at < cast(${now} as bigint) - ${nameMemory}`),
-  sweep('assignments', ['id'], ({ now }) => sql`${isFreed} and freed_at < cast(${now} as bigint) - ${memory}`),
+  sweep('permits', 'hash', ({ now }) => sql`expires_at <= ${now}`),
+  sweep('checksums', 'id', ({ now }) => sql`expires_at <= ${now}`),
+  sweep('workerNames', 'id', ({ now }) => sql`taken_at < cast(${now} as bigint) - ${nameMemory}`),
+  sweep('assignments', 'id', ({ now }) => sql`${isFreed} and freed_at < cast(${now} as bigint) - ${memory}`),
   sweep<PlacementTables>(
     'elections',
-    ['name'],
+    'name',
     ({ now }, db) => sql`until < cast(${now} as bigint) - ${memory} and ${leadEnd(db)} < ${now}`,
   ),
 ];

@@ -1,6 +1,6 @@
 import {
   context,
-  isSpanContextValid,
+  INVALID_TRACEID,
   ROOT_CONTEXT,
   type Span,
   type SpanContext,
@@ -19,7 +19,7 @@ const tracer = trace.getTracer('waybill');
 export function traceAdd<T>(queue: string, jobs: NewJob[], send: () => Promise<T>): Promise<T> {
   const span = tracer.startSpan(`send ${queue}`, { kind: SpanKind.PRODUCER });
   const spanContext = span.spanContext();
-  if (!isSpanContextValid(spanContext)) return send();
+  if (spanContext.traceId === INVALID_TRACEID) return send();
 
   const { traceId, spanId, traceFlags } = spanContext;
   const traceparent = `00-${traceId}-${spanId}-${traceFlags.toString(16).padStart(2, '0')}`;
@@ -41,7 +41,7 @@ export function traceRuns<Given, Result>(
   // Whatever was active when the worker was made has nothing to do with this job.
   const parent = only ? trace.setSpanContext(ROOT_CONTEXT, only.context) : ROOT_CONTEXT;
   const span = tracer.startSpan(`process ${queue}`, { kind: SpanKind.CONSUMER, links }, parent);
-  if (!isSpanContextValid(span.spanContext())) return handler(given);
+  if (span.spanContext().traceId === INVALID_TRACEID) return handler(given);
 
   describe(
     span,

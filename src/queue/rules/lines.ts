@@ -23,6 +23,7 @@ const nudgesPerTake = 100;
 
 type OfQueue = Params<{ queue: string; lock: string }>;
 
+/** Its last conditions are spelled so that they match no partial index, which a planner might then scan. */
 const lockHeads = bulk({ line: 'text' }, (db, input, $: Params<{ queue: string }>, dialect) => {
   const key = sql.ref(dialect.primaryKey('seq', 'id'));
   const heads = db.selectFrom(input).select(
@@ -40,9 +41,8 @@ const lockHeads = bulk({ line: 'text' }, (db, input, $: Params<{ queue: string }
   return db
     .selectFrom('jobs')
     .select([rowRef(dialect), 'id', 'runAt'])
-    .where(key, 'in', heads)
-    .where('turn', '=', sql.lit(turns.later))
-    .where(sql<boolean>`coalesce(awaiting, 0) = 0`)
+    .where(dialect.amongRows(dialect.primaryKey('seq', 'id'), heads))
+    .where(sql<boolean>`coalesce(turn, ${sql.lit(turns.come)}) = ${sql.lit(turns.later)} and coalesce(awaiting, 0) = 0`)
     .modifyEnd(dialect.lock);
 });
 
@@ -55,9 +55,10 @@ const takeNudges = statement((db, $: OfQueue, dialect) =>
     .deleteFrom('lineNudges')
     .where(sql<boolean>`(select ${dialect.tryLock($.lock)})`)
     .where(
-      'seq',
-      'in',
-      db.selectFrom('lineNudges').select('seq').where('queue', '=', $.queue).limit(sql.lit(nudgesPerTake)),
+      dialect.amongRows(
+        'seq',
+        db.selectFrom('lineNudges').select('seq').where('queue', '=', $.queue).limit(sql.lit(nudgesPerTake)),
+      ),
     )
     .returning('lines'),
 );

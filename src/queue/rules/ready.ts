@@ -48,7 +48,9 @@ const lockNextWhere = (kind: Expression<boolean>, { onlyIfPlain = false, ordered
 const forKind = (kind: Expression<boolean>) => ({
   /** Finds nothing in a special queue, so it can be sent before the queue's settings are known. */
   ifPlain: lockNextWhere(kind, { onlyIfPlain: true }),
-  any: lockNextWhere(kind, { ordered: true }),
+  any: lockNextWhere(kind, {}),
+  /** With the columns by which two lists can be merged. */
+  ordered: lockNextWhere(kind, { ordered: true }),
 });
 
 /** The statements that lock a queue's next ready jobs, by who asks. */

@@ -33,11 +33,12 @@ const updateRoutes = bulk({ ref: 'ref', route: 'integer' }, (db, input, _, { ref
 /** Locks the next jobs that are this client's or anyone's, and routes those that it passes over. */
 export async function lockNextSticky(tx: Transaction, caller: Caller, clientId: number, order: Order) {
   const { queue, take } = order;
-  const [routed, open] = await Promise.all([
-    tx.all(lockNext.usual.any, { ...order, route: clientId }),
-    tx.all(lockNext.usual.any, { ...order, take: Math.max(take, leastRouted) }),
+  const [routed] = await Promise.all([
+    tx.all(lockNext.usual.ordered, { ...order, route: clientId }),
     enlist(tx, caller, clientId, queue),
   ]);
+  const lockOpen = routed.length > 0 ? lockNext.usual.ordered : lockNext.usual.any;
+  const open = await tx.all(lockOpen, { ...order, take: Math.max(take, leastRouted) });
 
   const keyed = open.filter(({ line }) => line !== null);
   const wishes = keyed.map(({ line }) => ({ key: line as string, labels: [] }));
@@ -47,7 +48,7 @@ export async function lockNextSticky(tx: Transaction, caller: Caller, clientId: 
   }
 
   const ours = open.filter((job) => (routes.get(job) ?? clientId) === clientId);
-  const taken = [...routed, ...ours].sort(inReadyOrder).slice(0, take);
+  const taken = (routed.length > 0 ? [...routed, ...ours].sort(inReadyOrder) : ours).slice(0, take);
   for (const job of taken) routes.delete(job);
   tx.run(updateRoutes, { rows: [...routes].map(([{ ref }, route]) => ({ ref, route })) });
   if (routes.size > 0) tx.notify(topics.ready(queue));

@@ -12,9 +12,10 @@ const takeDeltas = statement((db, _, dialect) =>
   db
     .deleteFrom('jobCountDeltas')
     .where(
-      'seq',
-      'in',
-      db.selectFrom('jobCountDeltas').select('seq').orderBy('seq').limit(deltasPerPass).modifyEnd(dialect.lockFree),
+      dialect.amongRows(
+        'seq',
+        db.selectFrom('jobCountDeltas').select('seq').orderBy('seq').limit(deltasPerPass).modifyEnd(dialect.lockFree),
+      ),
     )
     .returning(['queue', 'state', 'count', 'entered']),
 );

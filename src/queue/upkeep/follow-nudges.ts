@@ -16,9 +16,10 @@ const takeInputs = statement((db, _, dialect) =>
   db
     .deleteFrom('inputNudges')
     .where(
-      'seq',
-      'in',
-      db.selectFrom('inputNudges').select('seq').limit(sql.lit(batchLimits.items)).modifyEnd(dialect.lockFree),
+      dialect.amongRows(
+        'seq',
+        db.selectFrom('inputNudges').select('seq').limit(sql.lit(batchLimits.items)).modifyEnd(dialect.lockFree),
+      ),
     )
     .returning('inputId'),
 );

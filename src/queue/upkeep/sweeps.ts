@@ -7,10 +7,10 @@ const behind = { batches: 1000, ms: 300_000 };
 const abandonedMs = 30 * 86_400_000;
 
 export const sweeps = [
-  sweep('jobAliases', ['alias'], ({ now }) => sql`expires_at <= ${now}`),
-  sweep('rateMarks', ['meter', 'total'], ({ now }) => sql`expires_at < ${now}`),
+  sweep('jobAliases', 'alias', ({ now }) => sql`expires_at <= ${now}`),
+  sweep('rateMarks', 'expiresAt', ({ now }) => sql`expires_at < ${now}`),
 
-  sweep<Tables>('watchers', ['id'], ({ now }, db) => {
+  sweep<Tables>('watchers', 'id', ({ now }, db) => {
     const unread = db
       .selectFrom('jobEvents')
       .select('at')
@@ -21,5 +21,5 @@ export const sweeps = [
     return sql`(${isOld(unread.offset(sql.lit(behind.batches)), behind.ms)} or ${isOld(unread, abandonedMs)})`;
   }),
 
-  sweep<Tables>('jobEvents', ['seq'], (_, db) => sql`watcher not in ${db.selectFrom('watchers').select('id')}`),
+  sweep<Tables>('jobEvents', 'seq', (_, db) => sql`watcher not in ${db.selectFrom('watchers').select('id')}`),
 ];

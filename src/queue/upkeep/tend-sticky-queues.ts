@@ -31,16 +31,17 @@ const clearRoute = statement((db, $: OfRoute, dialect) =>
     .updateTable('jobs')
     .set({ route: unrouted })
     .where(
-      sql.ref(dialect.primaryKey('seq', 'id')),
-      'in',
-      db
-        .selectFrom('jobs')
-        .select(sql.ref(dialect.primaryKey('seq', 'id')).as('key'))
-        .where(inState('waiting'))
-        .where('queue', '=', $.queue)
-        .where('route', '=', $.route)
-        .limit(sql.lit(batchLimits.items))
-        .modifyEnd(dialect.lockFree),
+      dialect.amongRows(
+        dialect.primaryKey('seq', 'id'),
+        db
+          .selectFrom('jobs')
+          .select(sql.ref(dialect.primaryKey('seq', 'id')).as('key'))
+          .where(inState('waiting'))
+          .where('queue', '=', $.queue)
+          .where('route', '=', $.route)
+          .limit(sql.lit(batchLimits.items))
+          .modifyEnd(dialect.lockFree),
+      ),
     )
     .returning('id'),
 );

@@ -1,0 +1,88 @@
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { postgresDialect } from '../../dist/db/postgres/dialect.js';
+import { planning } from '../../dist/db/postgres/driver.js';
+import { Transaction } from '../../dist/db/transaction.js';
+import { ManualClock } from '../support/clock.js';
+import { range } from '../support/helpers.js';
+import { has, PostgresPlace } from '../support/targets.js';
+
+// A plan is made once, often while its tables are all but empty, and must still do when they are huge.
+
+const large = /^(jobs|job_(values|failures|logs|inputs|aliases)|assignments|key_groups|checksums|permits|rate_marks)$/;
+
+async function useEveryFeature(waybill, clock) {
+  const { placement, checksums } = waybill;
+  const queue = waybill.queue('jobs');
+  const limit = { max: 1000, per: '1s' };
+  await queue.configure({
+    sticky: true,
+    rateLimit: limit,
+    keyRateLimit: limit,
+    keep: { done: 0 },
+    backoff: { delay: 0 },
+  });
+  const [first] = await queue.addMany(
+    range(3).map((n) => ({ data: 'x'.repeat(2000), key: `k${n % 2}`, dedupe: { id: `${n}` } })),
+  );
+  await queue.add(1, { after: [first], key: 'k0' });
+  for (const n of range(2)) await queue.add(n, { debounce: { id: 'd', delay: 0 } });
+  queue.work(({ attempt, log }) => log('ran') ?? (attempt > 1 ? 'result' : Promise.reject(new Error('once'))));
+  waybill.queue('plain').work(() => {});
+  await waybill.queue('plain').waitForResult(await waybill.queue('plain').add(1));
+  await queue.drained();
+
+  const [one] = [await placement.join({ id: 'one' }), await placement.join({ id: 'two' })];
+  await checksums.set('key', 'doc', 'sum', { fence: await placement.assign('doc', { prefer: 'one' }), ttl: 1 });
+  await placement.configure({ idleTimeout: '1h' });
+  await one.drain();
+  await waybill.permits('p').issue(1, { ttl: 1 });
+  await clock.advance('10s');
+  await clock.tickUntil(async () => (await queue.counts()).done === 0);
+  await waybill.close();
+}
+
+/** The scans that read all of a large table or index, or that test each row against a list. */
+function wholeScans(node, firstColumns, limited = false) {
+  const scans = node['Node Type'].endsWith('Scan') && large.test(node['Relation Name']);
+  const seeks = node['TID Cond'] || node['Index Cond']?.includes(`(${firstColumns.get(node['Index Name'])} `);
+  const whole = !(seeks || limited) || /\b(id|alias) = ANY/.test(node.Filter);
+  const limits = node['Node Type'] === 'Limit' || (limited && node['Node Type'] === 'LockRows');
+  const inner = (node.Plans ?? []).flatMap((child) => wholeScans(child, firstColumns, limits));
+  return scans && whole ? [node['Index Name'] ?? node['Relation Name'], ...inner] : inner;
+}
+
+test.skipIf(!has.postgres)('no statement reads a whole large table, however small it was when planned', async () => {
+  const spies = ['all', 'run'].map((method) => vi.spyOn(Transaction.prototype, method));
+  onTestFinished(() => vi.restoreAllMocks());
+  const [place, small, clock] = [new PostgresPlace(), new PostgresPlace(), new ManualClock()];
+  await useEveryFeature(await place.open({ clock, lease: '1d' }), clock);
+  const statements = new Set(spies.flatMap(({ mock }) => mock.calls.map(([statement]) => statement)));
+
+  const waybill = await small.open();
+  const sql = await small.connect();
+  for (const [name, value] of Object.entries(planning)) await sql(`set ${name} = ${value}`);
+  const tables = (await sql('select tablename from pg_tables where schemaname = current_schema')).map(
+    (row) => row.tablename,
+  );
+  const queries = [...statements]
+    .map((statement) => statement.compile(postgresDialect(small.options.schema)))
+    .filter((query) => /^(select|insert|update|delete)/.test(query.sql));
+  expect(queries.length).toBeGreaterThan(100);
+
+  const indexes = await sql('select indexname, indexdef from pg_indexes where schemaname = current_schema');
+  const firstColumns = new Map(indexes.map(({ indexname, indexdef }) => [indexname, /\((\w+)/.exec(indexdef)[1]]));
+
+  const found = [];
+  const analyze = () => sql(`vacuum analyze ${tables}`);
+  const addSome = () => waybill.queue('jobs').addMany(range(64).map((n) => ({ data: n, key: `k${n}` })));
+  for (const change of [() => {}, addSome, analyze, () => sql('delete from jobs').then(analyze), addSome]) {
+    await change();
+    for (const { sql: text, parameters } of queries) {
+      await sql(`deallocate all; prepare query as ${text}`);
+      const given = parameters.length > 0 ? `(${parameters.map(() => 'null')})` : '';
+      const [{ Plan }] = (await sql(`explain (format json) execute query${given}`))[0]['QUERY PLAN'];
+      found.push(...wholeScans(Plan, firstColumns).map((scan) => `${scan}: ${text}`));
+    }
+  }
+  expect([...new Set(found)]).toEqual([]);
+});
