@@ -4,7 +4,8 @@ import { watch } from '../db/watch.js';
 import type { Members } from '../generated/waybill/v1/pools_pb.js';
 import type { Implementation } from '../support/service.js';
 import { waitUpTo } from '../support/signals.js';
-import { isLiveAndOwn, join, keyChanges, leave, update } from './rules/members.js';
+import { join, leave, update } from './rules/joining.js';
+import { isLiveAndOwn, keyChanges } from './rules/members.js';
 import { releaseKeys } from './rules/release.js';
 import { topics } from './topics.js';
 

@@ -11,6 +11,7 @@ export const limits = {
   maxProgressBytes: 64 * KiB,
   maxLogLines: 1000,
   maxLogLineLength: 4096,
+  maxWatchers: 1000,
   minEveryMs: 10,
   maxMissedTicks: 100,
   maxPermitBytes: 64 * KiB,

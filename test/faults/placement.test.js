@@ -162,7 +162,7 @@ onEachDatabase((newPlace) => {
     const place = await ServedPlace.start(newPlace());
     let cut = false;
     const { port } = await startProxy(Number(new URL(place.url).port), () => cut && 'cut');
-    const isolated = await Object.create(place, { url: { value: `grpc://127.0.0.1:${port}` } }).open({ lease: 3000 });
+    const isolated = await Object.create(place, { url: { value: `grpc://127.0.0.1:${port}` } }).open({ lease: 6000 });
     const signals = [(await isolated.elections.try('boss')).signal];
     const me = await isolated.placement.join({ id: 'far', onAssign: ({ signal }) => signals.push(signal) });
     const { placement, elections } = place.node;

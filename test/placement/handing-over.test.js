@@ -70,7 +70,7 @@ onEachTarget((newPlace) => {
     const { placement } = await newPlace().open();
     const saved = deferred();
     const onRelease = ({ key }) => key === 'slow' && saved.promise;
-    const w1 = await joinAndRecord(placement, { id: 'w1', labels: { gpu: true }, onRelease });
+    const w1 = await joinAndRecord(placement, { id: 'w1', labels: { gpu: true }, onRelease, releaseTimeout: '1h' });
     await Promise.all(range(2500).map((n) => placement.assign(`doc-${n}`)));
     const slow = await placement.assign('slow', { labels: { gpu: true } });
     const plain = await placement.join({ id: 'plain' });

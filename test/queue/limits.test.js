@@ -59,11 +59,21 @@ onEachTarget((newPlace) => {
     await clock.advance('59m');
     await sleep(100);
     expect(await countsOf(queue)).toEqual({ done: 3, waiting: 7 });
-    await clock.advance('1m');
-    await clock.tickUntil(async () => (await queue.counts()).done === 6);
+    await clock.advance('61s');
+    await expect.poll(() => countsOf(queue)).toEqual({ done: 6, waiting: 4 });
 
     await queue.configure({ rateLimit: null });
     await queue.drained();
+  });
+
+  test('under a rate limit a job runs however long its schema takes', async () => {
+    const clock = new ManualClock();
+    const waybill = await newPlace().open({ clock });
+    await waybill.queue('jobs').configure({ rateLimit: { max: 1, per: '1d' } });
+    const id = await waybill.queue('jobs').add(1);
+    const schema = { '~standard': { validate: (value) => clock.advance('5s').then(() => ({ value })) } };
+    waybill.queue('jobs', { schema }).work(() => 'ran');
+    expect(await waybill.queue('jobs').waitForResult(id)).toBe('ran');
   });
 
   test('a queue with limits has nothing claimed ahead', async () => {

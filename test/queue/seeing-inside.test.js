@@ -77,6 +77,12 @@ onEachTarget((newPlace) => {
     await expect(collect(events)).rejects.toEqual(failure('LEASE_LOST', /behind/));
   });
 
+  test('a queue takes only so many readers', async () => {
+    const queue = await newPlace().queue();
+    await Promise.all(range(1000).map(() => queue.events().ready));
+    await expect(queue.events().ready).rejects.toEqual(failure('TOO_LARGE'));
+  });
+
   test('a job keeps its last 1,000 log lines, over its attempts, until it is deleted', async () => {
     const place = newPlace();
     const queue = await place.queue();

@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { Clock } from '../../support/clock.js';
 import { hasCode, PermanentError, type WaybillError } from '../../support/errors.js';
 import { decodePayload, encodePayload } from '../../support/payload.js';
 import { encodeError } from '../job-error.js';
@@ -27,6 +28,7 @@ export interface Batching {
 /** What a run needs of its worker. */
 export interface Host {
   readonly duty: Duty;
+  readonly clock: Clock;
   readInputs(run: Run): Promise<unknown[]>;
   /** Gives what the handler makes of the job. */
   invoke(run: Run, job: RunningJob): unknown;
@@ -38,8 +40,9 @@ const noInputs = Object.freeze([]);
 /** One attempt at one job. */
 export class Run {
   readonly claimed: ClaimedJob;
-  /** No later than its claim. */
-  readonly claimedAt: number;
+  /** When it is too late to start, for a job with a `startBy` or under a rate limit. */
+  readonly #lateAt: number | undefined;
+  #preparedInMs = 0;
   /** Its handler has been called. */
   begun = false;
   /** Its handler blocked past the timeout, when no timer could fire. */
@@ -55,7 +58,7 @@ export class Run {
   constructor(host: Host, claimed: ClaimedJob, claimedAt: number) {
     this.#host = host;
     this.claimed = claimed;
-    this.claimedAt = claimedAt;
+    this.#lateAt = claimed.startWithinMs === undefined ? undefined : claimedAt + claimed.startWithinMs;
   }
 
   /** Made on demand, since most handlers never ask and it costs more than the rest of a run. */
@@ -69,16 +72,23 @@ export class Run {
     return this.#reports;
   }
 
+  /** The time taken by its own schema and inputs doesn't count, or a job that needs long for those would never run. */
+  get late(): boolean {
+    return this.#lateAt !== undefined && this.#host.clock.now() - this.#preparedInMs >= this.#lateAt;
+  }
+
   /** Calls the handler. Never rejects. */
   async perform(): Promise<Outcome> {
     const { id, token, hasInputs } = this.claimed;
     const { queue, schema } = this.#host.duty;
     // Another attempt can't mend a bad payload, and would repeat finished work for a bad result.
     let permanent = true;
+    const startedAt = this.#lateAt === undefined ? undefined : this.#host.clock.now();
     try {
       const data = schema ? await parsePayload(schema, this.claimed, 'The payload') : decodePayload(this.claimed);
       permanent = false;
       const inputs = hasInputs ? await this.#host.readInputs(this) : noInputs;
+      if (startedAt !== undefined) this.#preparedInMs = this.#host.clock.now() - startedAt;
       const result = await this.#host.invoke(this, new RunningJob(this, queue, data, inputs));
       if (this.failure) throw this.failure.error;
       if (this.snooze) return { id, token, ...this.snooze };

@@ -1,3 +1,4 @@
+import type { Clock } from '../../support/clock.js';
 import { hasCode, WaybillError } from '../../support/errors.js';
 import { outlastOutages } from '../../support/insist.js';
 import { decodePayload } from '../../support/payload.js';
@@ -33,6 +34,7 @@ export interface SlotEvents {
 export class Slots implements Host {
   readonly pace: Pace;
   readonly duty: Duty;
+  readonly clock: Clock;
   readonly #session: Session;
   readonly #claims: Claims;
   readonly #events: SlotEvents;
@@ -47,6 +49,7 @@ export class Slots implements Host {
     const { handler, concurrency } = duty;
     this.pace = new Pace(concurrency);
     this.duty = duty;
+    this.clock = session.clock;
     this.#session = session;
     this.#claims = claims;
     this.#events = events;
@@ -165,12 +168,12 @@ export class Slots implements Host {
 
   /** Comes just before a job's handler is called. False if it may be too late for its `startBy` or rate limit, and it has gone back. */
   #begin(run: Run): boolean {
-    const { timeoutMs, startWithinMs } = run.claimed;
-    if (startWithinMs !== undefined && this.#session.clock.now() - run.claimedAt >= startWithinMs) {
+    const { timeoutMs } = run.claimed;
+    if (run.late) {
       this.#end(run, unfinished(run.claimed), performance.now());
       return false;
     }
-    if (timeoutMs !== undefined) run.cancelTimeout = this.#session.clock.after(timeoutMs, () => this.#timeOut(run));
+    if (timeoutMs !== undefined) run.cancelTimeout = this.clock.after(timeoutMs, () => this.#timeOut(run));
     run.begun = true;
     if (--this.#preparing === 0) this.#events.begun();
     return true;

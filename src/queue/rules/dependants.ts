@@ -72,8 +72,6 @@ export function passOnLater(tx: Transaction, ids: string[]): void {
 }
 
 function inputError(id: string | undefined, state: string | null | undefined): WaybillError {
-  return new WaybillError(
-    'INPUT_FAILED',
-    `The job ${id}, which this one waited for, ${state ? `is ${state}. Retry that job, and then this one` : 'was deleted. Add both again'}.`,
-  );
+  const fate = state ? `is ${state}. Retry that job, and then this one` : 'was deleted. Add both again';
+  return new WaybillError('INPUT_FAILED', `The job ${id}, which this one waited for, ${fate}.`);
 }

@@ -3,7 +3,7 @@ import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { WaybillError } from '../../support/errors.js';
 import { groupBy } from '../../support/groups.js';
-import { inBatches } from '../../support/limits.js';
+import { inBatches, limits } from '../../support/limits.js';
 import type { Caller } from '../../support/service.js';
 import type { EventBatch, WatcherRequest } from '../messages.js';
 import { bulk, statement } from '../tables.js';
@@ -42,6 +42,14 @@ const insertWatcher = statement((db, $: Own) =>
 const deleteWatcher = statement((db, $: Own) => db.deleteFrom('watchers').where(isOwn($)));
 const findWatcher = statement((db, $: Own) => db.selectFrom('watchers').select('id').where(isOwn($)));
 
+const countWatchers = statement((db, $: Own) =>
+  db
+    .selectFrom('watchers')
+    .select(db.fn.countAll<number>().as('count'))
+    .where('queue', '=', $.queue)
+    .where('owner', '=', $.owner),
+);
+
 const findAnyWatcher = statement((db) => db.selectFrom('watchers').select('id').limit(sql.lit(1)));
 
 const selectUnread = statement((db, $: Own) =>
@@ -74,8 +82,11 @@ export async function appendEvents(tx: Transaction, changed: Change[]): Promise<
   tx.run(insertEvents, { rows, now: tx.now });
 }
 
-export function watchQueue(tx: Transaction, { name: owner }: Caller, request: WatcherRequest): void {
-  tx.run(insertWatcher, { ...request, owner });
+export async function watchQueue(tx: Transaction, { name: owner }: Caller, request: WatcherRequest): Promise<void> {
+  const own = { ...request, owner };
+  tx.run(insertWatcher, own);
+  if (((await tx.first(countWatchers, own))?.count ?? 0) <= limits.maxWatchers) return;
+  throw new WaybillError('TOO_LARGE', `A queue has up to ${limits.maxWatchers} readers of its events. Close some.`);
 }
 
 export function unwatchQueue(tx: Transaction, { name: owner }: Caller, request: WatcherRequest): void {

@@ -107,7 +107,11 @@ export const revive = moveTo('waiting', afresh);
 export const reviveBlocked = moveTo('blocked', ($, db) => ({
   ...afresh($),
   turn: turnIs(turns.later),
-  awaiting: sql<number>`nullif(${db.selectFrom('jobInputs').select(db.fn.countAll().as('count')).where(sql<boolean>`job_id = jobs.id`)}, 0)`,
+  awaiting: db
+    .selectFrom('jobInputs')
+    .select(sql<number>`nullif(count(*), 0)`.as('count'))
+    .where(sql<boolean>`job_id = jobs.id`)
+    .$asScalar(),
 }));
 
 const deleteRows = statement((db, $: Params<{ refs: RowRef[] }>, dialect) =>

@@ -2,7 +2,7 @@ import type { Database } from '../../db/database.js';
 import { type Params, rowRef } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { requireHeartbeat } from '../../placement/rules/heartbeats.js';
-import { leave } from '../../placement/rules/members.js';
+import { leave } from '../../placement/rules/joining.js';
 import { type Caller, canSee } from '../../support/service.js';
 import { holdKey } from '../hold.js';
 import type { Hold, ReviewRequest, ReviewResponse } from '../messages.js';

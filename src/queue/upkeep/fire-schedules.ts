@@ -4,7 +4,7 @@ import type { Transaction } from '../../db/transaction.js';
 import type { UpkeepTask } from '../../db/upkeep.js';
 import { whenDue } from '../../db/when-due.js';
 import { createIdMinter } from '../../support/ids.js';
-import { batchLimits } from '../../support/limits.js';
+import { batchLimits, limits } from '../../support/limits.js';
 import type { Timing } from '../messages.js';
 import { type Addition, addJobs } from '../rules/add.js';
 import { endedJobs } from '../rules/readiness.js';
@@ -51,7 +51,8 @@ export function fireSchedules(random: () => number): UpkeepTask {
       const timing: Timing = JSON.parse(schedule.timing);
       const { jobs, nextAt } = catchUp(timing, schedule.nextAt, tx.now);
       const busy = lastJobId !== null && !ended.has(lastJobId);
-      const ids = Array.from({ length: timing.noOverlap ? Math.min(jobs, Number(!busy)) : jobs }, mintId);
+      const most = timing.noOverlap ? Number(!busy) : Math.floor(limits.maxBytesPerAdd / weight);
+      const ids = Array.from({ length: Math.min(jobs, most) }, mintId);
       load.items += ids.length;
       load.bytes += weight * Math.max(1, ids.length);
 
