@@ -10,6 +10,8 @@ export type Access = 'read' | 'write' | 'urgent';
 export interface Queries {
   /** The database's time when the transaction began. */
   readonly now: number;
+  /** Whether waiting for a reply costs a round trip. */
+  readonly remote: boolean;
   query(statement: Statement, params: Row): Promise<Row[]>;
   /** Sends a statement without waiting for it. */
   send(statement: Statement, params: Row): void;

@@ -21,6 +21,8 @@ export interface Chore<Item = unknown> {
 export class Transaction {
   /** Every stored time comes from here. */
   readonly now: number;
+  /** Whether waiting for a reply costs a round trip. */
+  readonly remote: boolean;
   readonly topics = new Set<string>();
   readonly #chores: readonly Chore[];
   readonly #backlogs = new Map<Backlog<unknown>, unknown[]>();
@@ -28,6 +30,7 @@ export class Transaction {
 
   constructor(queries: Queries, chores: readonly Chore[]) {
     this.now = queries.now;
+    this.remote = queries.remote;
     this.#queries = queries;
     this.#chores = chores;
   }

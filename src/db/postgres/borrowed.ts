@@ -82,7 +82,7 @@ export class Borrower {
       last.catch(() => {});
       return last;
     };
-    return { queries: { query, send: query }, finished: () => last };
+    return { queries: { query, send: query, remote: true }, finished: () => last };
   }
 }
 

@@ -21,6 +21,7 @@ type Pending = Shot & { reject(error: unknown): void };
 /** A transaction on one connection: what is sent in one tick takes one round trip. */
 export class PostgresSession implements Session {
   now = 0;
+  readonly remote = true;
   readonly #client: pg.PoolClient;
   readonly #prepare: (statement: Statement) => NamedQuery;
   readonly #readOnly: boolean;

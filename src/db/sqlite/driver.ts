@@ -128,6 +128,7 @@ export class SqliteDriver implements Driver {
 
     return {
       now: Math.floor((this.#surroundings.clock ?? systemClock).now()),
+      remote: false,
       query: async (statement, params) => execute(statement, params) ?? Promise.reject(failure),
       send: execute,
       commit: async () => {

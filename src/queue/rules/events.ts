@@ -9,7 +9,7 @@ import type { EventBatch, WatcherRequest } from '../messages.js';
 import { bulk, statement } from '../tables.js';
 import type { Change } from './transition.js';
 
-/** For more jobs than this, asking whether anyone watches costs less than listing their ids. */
+/** For more jobs than this, a round trip to ask whether anyone watches costs less than listing their ids. */
 const askFirstFrom = 100;
 const batchesPerRead = 50;
 
@@ -70,7 +70,8 @@ const deleteSeen = statement((db, $: Own & Params<{ seen: number[] }>, dialect) 
 
 /** Stores nothing for a queue that nobody watches. */
 export async function appendEvents(tx: Transaction, changed: Change[]): Promise<void> {
-  if (changed.some(({ jobs }) => jobs.length > askFirstFrom) && !(await tx.first(findAnyWatcher, {}))) return;
+  const worthAsking = !tx.remote || changed.some(({ jobs }) => jobs.length > askFirstFrom);
+  if (worthAsking && !(await tx.first(findAnyWatcher, {}))) return;
   const rows = [];
   for (const { to: type, jobs } of changed) {
     for (const [queue, ofQueue] of groupBy(jobs, ({ queue }) => queue)) {
