@@ -21,6 +21,9 @@ export function onAbort(signal: AbortSignal | undefined, listener: Listener): ()
   return () => listeners.delete(listener);
 }
 
+/** How long a closing client gives each last call. If one doesn't get through, upkeep does the same a little later. */
+export const farewellMs = 500;
+
 /** Waits for `work`, but no longer than `limitMs`. True if it finished. */
 export async function finishesWithin(limitMs: number, work: Promise<unknown>): Promise<boolean> {
   const decided = new AbortController();

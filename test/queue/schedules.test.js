@@ -44,7 +44,8 @@ onEachTarget((newPlace) => {
     const place = newPlace();
     const queues = await Promise.all(range(3).map(() => place.queue()));
     const define = () => Promise.all(queues.map((queue) => queue.schedule('s', { every: 100, missed: 'all' })));
-    const [{ nextAt: first }] = await define();
+    // A client that comes late is told a later tick.
+    const first = Math.min(...(await define()).map(({ nextAt }) => nextAt));
     await expect.poll(async () => (await define()) && (await queues[0].counts()).waiting).toBeGreaterThan(5);
 
     // It stands still between two ticks for long enough to be counted.

@@ -4,14 +4,11 @@ import { randomNumberId } from '../../support/ids.js';
 import { insist } from '../../support/insist.js';
 import { checkKey, quote } from '../../support/names.js';
 import { check } from '../../support/options.js';
-import { finishesWithin, onAbort, untilAborted } from '../../support/signals.js';
+import { farewellMs, finishesWithin, onAbort, untilAborted } from '../../support/signals.js';
 import { usual } from '../messages.js';
 import type { Joining } from './options.js';
 import type { Session } from './session.js';
 import { Tenure } from './tenure.js';
-
-/** How long `close` gives the last call to a database that is in trouble. */
-const farewellMs = 500;
 
 const load = z.number().min(0).max(1);
 

@@ -2,10 +2,7 @@ import type { Keeper, Pulse } from '../../generated/waybill/local/keeper_pb.js';
 import type { Clock } from '../../support/clock.js';
 import { closedError, type Report, WaybillError } from '../../support/errors.js';
 import type { Client, Plain } from '../../support/service.js';
-import { finishesWithin, untilAborted, withTimeout } from '../../support/signals.js';
-
-/** How long the last call gets. Without it, the heartbeat's expiry does the same a little later. */
-const farewellMs = 500;
+import { farewellMs, finishesWithin, untilAborted, withTimeout } from '../../support/signals.js';
 
 export interface PresenceSettings {
   leaseMs: number;

@@ -1,14 +1,12 @@
 import { abortError } from '../../support/errors.js';
 import { randomNumberId } from '../../support/ids.js';
 import { outlastOutages } from '../../support/insist.js';
-import { finishesWithin, onAbort } from '../../support/signals.js';
+import { farewellMs, finishesWithin, onAbort } from '../../support/signals.js';
 import type { WatcherRequest } from '../messages.js';
 import type { JobState } from '../states.js';
 import type { Session } from './session.js';
 
 const pollMs = 30_000;
-/** How long the last call gets. Without it, the watcher is dropped once it falls behind. */
-const farewellMs = 500;
 
 export interface QueueEvent {
   /** The state that the job entered. */

@@ -1,7 +1,7 @@
 import type { Presence } from '../../placement/client/presence.js';
 import { Bell } from '../../support/bell.js';
 import { hasCode } from '../../support/errors.js';
-import { finishesWithin, pause } from '../../support/signals.js';
+import { farewellMs, finishesWithin, pause } from '../../support/signals.js';
 import { holdKey } from '../hold.js';
 import { Claims } from './claims.js';
 import type { Session } from './session.js';
@@ -10,8 +10,6 @@ import type { QueueWorker } from './worker.js';
 
 /** Prompts can come with every commit of another process. */
 const reviewGapMs = 50;
-/** How long a last review gets. Without it, the end of the heartbeat does the same a little later. */
-const farewellMs = 500;
 
 /**
  * Workers under the client's heartbeat. After every beat, every error and every prompt it reviews what
