@@ -69,7 +69,12 @@ function nodeServer(script, args = [], under = []) {
       await once(server, 'exit');
       folder.remove();
     };
-    return { ...urls, token: tokenFile && readFileSync(tokenFile, 'utf8').trim(), remove };
+    return {
+      ...urls,
+      folder: join(folder.url, 'data'),
+      token: tokenFile && readFileSync(tokenFile, 'utf8').trim(),
+      remove,
+    };
   };
 }
 
@@ -79,6 +84,8 @@ const waybillServer = (under) =>
 /** Each measurement gets a fresh one of these. One that is not installed is undefined. */
 export const servers = {
   folder: scratchFolder,
+  'folder, for restic': findProgram('restic') && scratchFolder,
+  'folder, for borg': findProgram('borg') && scratchFolder,
   waybill: waybillServer(),
   'waybill under strace': findProgram('strace') && waybillServer(slowSyncs(2)),
   empty: nodeServer('empty-servers.js'),

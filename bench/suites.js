@@ -29,6 +29,10 @@ export const contenders = {
   'grpc-js, storing nothing': { module: 'antri', server: 'empty' },
   'Redis, a lock for each assignment': { module: 'redis-placement', server: 'valkey' },
   'Redis, the same, pipelined under the lock': { module: 'redis-placement', server: 'valkey', pipelined: true },
+  'Waybill, as commands': { module: 'waybill-cli', server: 'folder' },
+  restic: { module: 'restic', server: 'folder, for restic' },
+  borg: { module: 'borg', server: 'folder, for borg' },
+  'A synced file each': { module: 'plain-files', server: 'folder' },
   'Waybill, HTTP': { module: 'http', server: 'waybill' },
   'Fastify, storing nothing': { module: 'http', server: 'empty' },
 };
@@ -203,4 +207,41 @@ export const suites = {
     who: [...ours, synced],
   },
   cli: { title: 'Command line', workload: 'commandLine', who: ours },
+  blobs: {
+    title: 'A 1 GiB tar, and a copy with 100 insertions',
+    workload: 'versions',
+    who: [sqlite, 'Waybill, as commands', served, 'restic', 'borg'],
+    targets: [
+      ratio(sqlite, ['restic'], { figure: 'putSeconds', atMost: 1 / 2 }),
+      ratio(sqlite, ['borg'], { figure: 'putSeconds', atMost: 1 }),
+      ratio(sqlite, ['restic', 'borg'], { figure: 'editedSeconds', atMost: 1 / 1.5 }),
+      ratio(sqlite, ['restic'], { figure: 'addedMegabytes', atMost: 1 / 4 }),
+      ratio(sqlite, ['restic'], { figure: 'restoreSeconds', atMost: 1 / 2 }),
+      ratio(sqlite, ['restic'], { figure: 'storedMegabytes', atMost: 1.3 }),
+    ],
+  },
+  ...Object.fromEntries(
+    [1, 10].map((gibibytes) => [
+      `blob-memory-${gibibytes}`,
+      {
+        title: `Putting and reading ${gibibytes} GiB`,
+        workload: 'hugeBlob',
+        shape: { gibibytes },
+        who: [sqlite],
+        targets: [{ who: sqlite, figure: 'megabytes', atMost: 300 }],
+      },
+    ]),
+  ),
+  'small-blobs': {
+    title: '10,000 files of 4 KiB, 64 callers',
+    workload: 'smallFiles',
+    who: [sqlite, postgres, served, 'A synced file each'],
+    targets: [ratio(sqlite, ['A synced file each'], { atLeast: 1 })],
+  },
+  'blob-pickup': {
+    title: 'Job pickup during a large put',
+    workload: 'pickupDuringPut',
+    who: [sqlite],
+    targets: [{ who: sqlite, figure: 'p99Ms', atMost: 20 }],
+  },
 };

@@ -1,3 +1,10 @@
+export type { BlobRecord, Blobs, PutOptions } from './blobs/client/blobs.js';
+export type { ReadOptions } from './blobs/client/download.js';
+export type { BlobFile, BlobFiles } from './blobs/client/file.js';
+export type { Progress, TransferOptions } from './blobs/client/session.js';
+export type { Source } from './blobs/client/source.js';
+export type { StoredBlob } from './blobs/messages.js';
+export type { S3Settings } from './blobs/stores/store.js';
 export type { SqlClient } from './db/connect.js';
 export type { OpenOptions } from './open-options.js';
 export type { ChecksumOptions, Checksums } from './placement/client/checksums.js';

@@ -1,6 +1,8 @@
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
+import { blobLocation, s3Options } from './blob-location.js';
+import type { S3Settings } from './blobs/stores/store.js';
 import type { Target } from './db/connect.js';
 import type { ServerTarget } from './engine/config.js';
 import { serverTarget } from './engine/server-target.js';
@@ -20,6 +22,9 @@ export interface OpenOptions {
   thread?: boolean;
   /** Create and upgrade tables as needed. Default true. */
   migrate?: boolean;
+  /** Where files are kept: `s3://bucket/prefix`, or a folder that every process sees. Default: in a SQLite folder. */
+  blobs?: string;
+  s3?: S3Settings;
   /** The PostgreSQL schema that holds Waybill's tables. Default `waybill`. */
   schema?: string;
   /** The most PostgreSQL connections for transactions. Two more serve heartbeats and wake-ups. Default 10. */
@@ -50,6 +55,8 @@ const openOptions = options({
   onError: callback<(error: WaybillError) => void>(),
   thread: z.boolean(),
   migrate: z.boolean(),
+  blobs: z.string().trim().min(1),
+  s3: s3Options,
   schema: z.string().regex(/^[a-z_][a-z0-9_]{0,62}$/, 'expected up to 63 lower-case letters, digits and underscores'),
   poolSize: wholeNumber(1, 1000),
   lease: between(limits.minLeaseMs, limits.maxLeaseMs, 'from 200 ms to a day'),
@@ -78,6 +85,9 @@ export function resolveOpen(url: unknown, given: unknown) {
     maxBlocked: maxBlockedMs = 300_000,
     busyTimeout: busyTimeoutMs = 15_000,
     token = process.env.WAYBILL_TOKEN,
+    blobs = (url === undefined && /^postgres/i.test(process.env.WAYBILL_URL ?? '') && process.env.WAYBILL_BLOBS) ||
+      undefined,
+    s3,
     tls,
     insecure,
     onError,
@@ -95,7 +105,7 @@ export function resolveOpen(url: unknown, given: unknown) {
       : { kind: 'sqlite', file: fileOf(place), create, threads: thread };
 
   return {
-    engine: { target, migrate, busyTimeoutMs },
+    engine: { target, blobs: blobLocation(target, blobs, s3), threads: thread, migrate, busyTimeoutMs },
     presence: { leaseMs, maxBlockedMs, patienceMs: busyTimeoutMs },
     thread,
     onError,

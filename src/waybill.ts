@@ -1,4 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { Blobs } from './blobs/client/blobs.js';
+import { Uploader } from './blobs/client/uploader.js';
+import { Mill } from './blobs/mill/mill.js';
 import type { BackendConfig } from './engine/config.js';
 import type { Backend } from './engine/services.js';
 import { type OpenOptions, resolveOpen } from './open-options.js';
@@ -23,7 +26,7 @@ import { createIdMinter } from './support/ids.js';
 import { createReporter } from './support/reporter.js';
 import { Tokens } from './tokens/client.js';
 
-type Opened = Backend & Pick<BackendConfig, 'target'>;
+type Opened = Backend & Pick<BackendConfig, 'target'> & { mill: Mill };
 
 /**
  * Opens a folder, `:memory:`, a `postgres://` URL or a server's `grpcs://` URL. With no argument it opens `$WAYBILL_URL`, or else
@@ -35,10 +38,11 @@ export async function open(url?: string | URL, options?: OpenOptions): Promise<W
   const backend = thread
     ? await (await import('./engine/thread.js')).openOnThread(engine, report)
     : await (await import('./engine/backend.js')).openBackend(engine, { report, clock, random });
-  return new Waybill({ ...backend, target: engine.target }, presence, clock, report);
+  return new Waybill({ ...backend, target: engine.target, mill: new Mill(thread) }, presence, clock, report);
 }
 
 export class Waybill implements AsyncDisposable {
+  readonly blobs: Blobs;
   readonly placement: Pool;
   readonly elections: Elections;
   readonly checksums: Checksums;
@@ -51,23 +55,29 @@ export class Waybill implements AsyncDisposable {
   /** @internal */
   constructor(backend: Opened, presence: PresenceSettings, givenClock: Clock | undefined, report: Report) {
     const clock = givenClock ?? systemClock;
-    const { target } = backend;
+    const { target, mill, services } = backend;
+    const gate = new Gate();
+    const transfers = { blobs: services.blobs, mill, gate };
+    const uploader = new Uploader(transfers);
+    this.blobs = new Blobs(transfers, uploader);
     this.#backend = backend;
     this.#session = {
-      ...backend.services,
+      ...services,
+      ...transfers,
+      uploader,
+      files: this.blobs,
       clock,
       report,
-      presence: new Presence(backend.services.keeper, presence, clock, report),
+      presence: new Presence(services.keeper, presence, clock, report),
       holdings: new Set(),
       addWithin: borrowedAdds(target.kind === 'postgres' ? target.schema : undefined, givenClock),
-      gate: new Gate(),
       mintId: createIdMinter(() => clock.now()),
     };
     this.#crew = new Crew(this.#session);
     this.placement = new Pool(this.#session);
     this.elections = new Elections(this.#session);
     this.checksums = new Checksums(this.#session);
-    this.tokens = new Tokens(backend.services.tokens, this.#session.gate);
+    this.tokens = new Tokens(services.tokens, gate);
   }
 
   /** @internal */
@@ -120,7 +130,7 @@ export class Waybill implements AsyncDisposable {
       // A call that was under way may have joined or been elected since.
       await letGo();
       await presence.stop();
-      await this.#backend.close();
+      await Promise.all([this.#backend.close(), this.#backend.mill.close()]);
     })();
     return this.#closed;
   }

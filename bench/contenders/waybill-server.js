@@ -1,5 +1,5 @@
 import { connect as connectDirectly } from './waybill.js';
 
-export function connect({ grpcUrl, token }) {
-  return connectDirectly({ url: grpcUrl, token });
+export function connect({ grpcUrl, token, folder }) {
+  return connectDirectly({ url: grpcUrl, token, folder });
 }

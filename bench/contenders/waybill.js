@@ -1,7 +1,12 @@
+import { createReadStream, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import Database from 'better-sqlite3';
 import { open } from '../../dist/index.js';
 
-export async function connect({ url, run, token }) {
-  const waybill = await open(url, url.startsWith('postgres') ? { schema: run } : { token });
+export async function connect({ url, run, token, folder = url }) {
+  const blobs = url.startsWith('postgres') ? mkdtempSync(join(tmpdir(), 'waybill-bench-')) : undefined;
+  const waybill = await open(url, blobs ? { schema: run, blobs } : { token });
   const queue = waybill.queue('bench');
   return {
     waybill,
@@ -22,6 +27,17 @@ export async function connect({ url, run, token }) {
       const worker = queue.work((job) => handler(job.data), { concurrency });
       return () => worker.close();
     },
-    close: () => waybill.close(),
+    folder,
+    checkpoint: () => new Database(join(folder, 'waybill.db')).exec('pragma wal_checkpoint(full)').close(),
+    putFile: (path) => waybill.blobs.put({ path }),
+    putBytes: (bytes) => waybill.blobs.put(bytes),
+    async restore({ id }, _, into) {
+      await waybill.blobs.saveTo(id, join(into, 'file'));
+      return createReadStream(join(into, 'file'));
+    },
+    async close() {
+      await waybill.close();
+      if (blobs) rmSync(blobs, { recursive: true });
+    },
   };
 }

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
+import { basename } from 'node:path';
 import { addAbortSignal } from 'node:stream';
 import { type AddOptions, type Duration, WaybillError } from '../index.js';
 import { readAddOptions } from '../queue/client/add-options.js';
@@ -24,6 +25,7 @@ interface AddFlags extends SharedFlags, RunFlags, Pick<AddOptions, 'delay' | 'ru
   dedupe?: string | true;
   dedupeFor?: Duration;
   debounce?: string;
+  file?: string[];
 }
 
 type OptionsOf = (data: unknown) => AddOptions;
@@ -40,6 +42,7 @@ export async function add(name: string, argument: string | undefined, flags: Add
     argument !== undefined || typeof flags.dedupe !== 'string',
     'An id after --dedupe is for a single job, whose payload must come before it. With many jobs, give no id',
   );
+  demand(argument !== undefined || flags.file === undefined, '--file is for a single job. Give its payload too');
   if (argument === undefined ? from === undefined && process.stdin.isTTY : from !== undefined) {
     throw new WaybillError(
       'INVALID_ARGUMENT',
@@ -49,7 +52,10 @@ export async function add(name: string, argument: string | undefined, flags: Add
 
   if (argument !== undefined) {
     const data = format === 'json' ? parseJson(argument, 'The payload', argumentHint) : argument;
-    const id = await withWaybill(flags, { thread: false }, (waybill) => waybill.queue(name).add(data, optionsOf(data)));
+    const files = flags.file && readFileFlags(flags.file);
+    const id = await withWaybill(flags, { thread: files !== undefined }, (waybill) =>
+      waybill.queue(name).add(data, { ...optionsOf(data), files }),
+    );
     return print(flags.json ? toJson({ id }) : id);
   }
 
@@ -81,6 +87,16 @@ function readFlags(flags: AddFlags): OptionsOf {
     ...options,
     dedupe: { id: dedupe === true ? hashOf(data) : dedupe, for: dedupeFor ?? 'forever' },
   });
+}
+
+/** A file is named as its path ends, unless a name is given. */
+function readFileFlags(flags: string[]): AddOptions['files'] {
+  const files = flags.map((flag) => {
+    const [, name, path = flag] = /^([^=/\\]+)=(.+)$/s.exec(flag) ?? [];
+    return [name ?? basename(path), { path }] as const;
+  });
+  demand(new Map(files).size === files.length, 'Two files have one name. Name them, as in --file left=a/scan.tif');
+  return Object.fromEntries(files);
 }
 
 /** Stores batches in order, so that after any failure it can say exactly how far it got. */

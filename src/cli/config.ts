@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { parse } from 'yaml';
 import { z } from 'zod';
+import { s3Options } from '../blob-location.js';
 import type { ServeOptions } from '../server/index.js';
 import { resolveServe, serveSettings } from '../server/options.js';
 import { messageOf, WaybillError } from '../support/errors.js';
@@ -12,6 +13,7 @@ export interface ServeFlags {
   config?: string;
   url?: string;
   schema?: string;
+  blobs?: string;
   grpc?: string;
   http?: string;
   tlsCert?: string;
@@ -28,6 +30,8 @@ const fileKeys = options({
   ...Object.fromEntries(Object.keys(serveSettings).map((key) => [key, z.unknown()])),
   url: z.string(),
   schema: z.string(),
+  blobs: z.string(),
+  s3: s3Options,
   poolSize: z.number(),
   tokenFile: z.string(),
   tls: options({ cert: z.string(), key: z.string(), ca: z.string() }),
@@ -39,6 +43,8 @@ export async function readConfig(flags: ServeFlags) {
   const {
     url,
     schema,
+    blobs,
+    s3,
     poolSize,
     logLevel: level = 'info',
     ...file
@@ -59,7 +65,7 @@ export async function readConfig(flags: ServeFlags) {
 
   return {
     url: flags.url ?? (process.env.WAYBILL_URL || url),
-    open: { schema: flags.schema ?? schema, poolSize },
+    open: { schema: flags.schema ?? schema, blobs: flags.blobs ?? blobs, s3, poolSize },
     level: check(logLevel, flags.logLevel ?? level, '--log-level'),
     serve,
   };
@@ -85,6 +91,7 @@ async function readConfigFile(path: string): Promise<z.output<typeof fileKeys>> 
   return {
     ...config,
     url: beside(config.url),
+    blobs: beside(config.blobs),
     tokenFile: beside(config.tokenFile),
     tls: present({ cert: beside(cert), key: beside(key), ca: beside(ca) }),
   };

@@ -1,9 +1,10 @@
 import { type JobRecord, type JobState, type Queue, WaybillError } from '../index.js';
 import { unknownJobError } from '../queue/errors.js';
 import type { Action } from '../queue/states.js';
+import { formatBytes } from '../support/limits.js';
 import { check, wholeNumber } from '../support/options.js';
 import { briefly, type SharedFlags, withWaybill } from './target.js';
-import { countOf, print, printableLines, table, toJson, warn } from './terminal.js';
+import { countOf, print, printableLines, printJsonArray, printTable, toJson, warn } from './terminal.js';
 
 interface JobsFlags extends SharedFlags {
   state?: JobState;
@@ -23,7 +24,9 @@ export function list(name: string, flags: JobsFlags): Promise<void> {
   const limit = check(wholeNumber(1, most), flags.limit ?? (flags.json ? most : defaultTableLimit), '--limit');
   return withQueue(name, flags, (queue) => {
     const jobs = upTo(limit, queue.list({ state: flags.state }), !flags.json);
-    return flags.json ? printJsonArray(jobs) : printTable(jobs);
+    return flags.json
+      ? printJsonArray(jobs)
+      : printTable(['id', 'state', 'attempt', 'data', 'error'], jobs, toRow, 'No jobs.');
   });
 }
 
@@ -61,31 +64,21 @@ async function* upTo(limit: number, jobs: AsyncIterable<JobRecord>, sayIfMore: b
   }
 }
 
-/** One job a line, so that any number of them can be printed. */
-async function printJsonArray(jobs: AsyncIterable<JobRecord>): Promise<void> {
-  let pending = '[';
-  for await (const job of jobs) {
-    await print(pending === '[' ? pending : `${pending},`);
-    pending = toJson(job);
-  }
-  await print(pending === '[' ? '[]' : `${pending}\n]`);
-}
-
-async function printTable(jobs: AsyncIterable<JobRecord>): Promise<void> {
+function toRow({ id, state, attempt, data, error }: JobRecord) {
   const shorten = (text: string) => (text.length > maxCellLength ? `${text.slice(0, maxCellLength - 1)}…` : text);
-  const rows = [];
-  for await (const { id, state, attempt, data, error } of jobs) {
-    rows.push([id, state, attempt, shorten(toJson(data)), shorten(error?.message.split('\n')[0] ?? '')]);
-  }
-  await print(rows.length > 0 ? table(['id', 'state', 'attempt', 'data', 'error'], rows) : 'No jobs.');
+  return [id, state, attempt, shorten(toJson(data)), shorten(error?.message.split('\n')[0] ?? '')];
 }
 
-function describe({ error: _, errors, logs, data, result, progress, ...facts }: JobRecord): string {
+function describe({ error: _, errors, logs, files, data, result, progress, ...facts }: JobRecord): string {
   const values = Object.entries({ data, progress, result }).map(([name, value]) => [
     name,
     value === undefined ? undefined : toJson(value),
   ]);
-  const fields = [...Object.entries(facts), ...values]
+  const attached = Object.entries(files).map(([name, { id, size }]) => [
+    'file',
+    `${name}  ${formatBytes(size)}  ${id}`,
+  ]);
+  const fields = [...Object.entries(facts), ...values, ...attached]
     .filter(([, value]) => value !== undefined)
     .map(([name, value]) => `${String(name).padEnd(12)}${value instanceof Date ? value.toISOString() : value}`);
   const failures = errors.map(({ attempt, at, name, message, stack }) => {

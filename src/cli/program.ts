@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
+import { defineBlobs } from './blob-commands.js';
 import { define, setting } from './define.js';
 import { defineQueueCommands } from './queue-commands.js';
 
@@ -7,10 +8,11 @@ import { defineQueueCommands } from './queue-commands.js';
 
 export function createProgram(): Command {
   const program = new Command('waybill')
-    .description('Durable jobs, in a folder or on PostgreSQL.')
+    .description('Durable jobs and files, in a folder or on PostgreSQL.')
     .version(createRequire(import.meta.url)('../../package.json').version)
     .option('--url <url>', 'a folder, postgres://… or grpcs://… (default: $WAYBILL_URL, else ./waybill-data)')
     .addOption(setting('--schema <name>', 'the PostgreSQL schema (default: waybill)'))
+    .addOption(setting('--blobs <place>', 's3://bucket/prefix or a shared folder, for files (default: in the folder)'))
     .addOption(setting('--token <token>', "for a server (default: a local server's admin token)"))
     .addOption(setting('--tls-ca <file>', "the authority that signed the other side's certificate"))
     .addOption(setting('--tls-cert <file>', "this side's certificate"))
@@ -20,6 +22,7 @@ export function createProgram(): Command {
     .exitOverride();
 
   defineQueueCommands(program);
+  defineBlobs(program.command('blobs').description('put, get, list, delete or check files'));
   defineWorkers(program);
   defineServe(program);
   defineTokens(program.command('tokens').description('create, list, rotate or revoke tokens'));

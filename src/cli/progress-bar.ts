@@ -1,4 +1,5 @@
-import type { JobCounts, Queue } from '../index.js';
+import type { JobCounts, Progress, Queue } from '../index.js';
+import { formatBytes } from '../support/limits.js';
 import { clearLine } from './terminal.js';
 
 const redrawMs = 200;
@@ -12,8 +13,7 @@ export function showProgress(queue: Queue, before: JobCounts): () => void {
 
   const draw = (counts: JobCounts) => {
     if (!showing) return;
-    const line = describe(counts, before, (performance.now() - startedAt) / 1000);
-    process.stderr.write(clearLine + line.slice(0, (process.stderr.columns || 80) - 1));
+    redraw(describe(counts, before, (performance.now() - startedAt) / 1000));
     timer.refresh();
   };
   // The worker reports an outage, so the bar only stands still.
@@ -27,13 +27,39 @@ export function showProgress(queue: Queue, before: JobCounts): () => void {
   };
 }
 
+/** Draws how far a file has come, if stderr is a terminal. */
+export function showTransfer() {
+  const startedAt = performance.now();
+  let drawnAt = -Infinity;
+  return {
+    draw({ bytes, total }: Progress): void {
+      const now = performance.now();
+      if (!process.stderr.isTTY || now - drawnAt < redrawMs) return;
+      drawnAt = now;
+      const amount = total
+        ? `${barOf(bytes, total)} ${formatBytes(bytes)} of ${formatBytes(total)}`
+        : formatBytes(bytes);
+      redraw(`${amount}  ${formatBytes((1000 * bytes) / (now - startedAt))}/s`);
+    },
+    erase: () => process.stderr.write(clearLine),
+  };
+}
+
+function redraw(line: string): void {
+  process.stderr.write(clearLine + line.slice(0, (process.stderr.columns || 80) - 1));
+}
+
+function barOf(done: number, total: number): string {
+  const filled = total === 0 ? 0 : Math.floor(barWidth * Math.min(1, done / total));
+  return '█'.repeat(filled).padEnd(barWidth, '░');
+}
+
 function describe(counts: JobCounts, before: JobCounts, seconds: number): string {
   const dead = Math.max(0, counts.dead - before.dead);
   const ended = Math.max(0, counts.done - before.done) + dead;
   const total = ended + counts.waiting + counts.running + counts.delayed;
-  const filled = total === 0 ? 0 : Math.floor((barWidth * ended) / total);
   return [
-    `${'█'.repeat(filled)}${'░'.repeat(barWidth - filled)} ${ended}/${total}`,
+    `${barOf(ended, total)} ${ended}/${total}`,
     ended > 0 && `${(ended / seconds).toFixed(1)}/s`,
     `${counts.running} running`,
     counts.delayed > 0 && `${counts.delayed} delayed`,

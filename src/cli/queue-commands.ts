@@ -41,6 +41,10 @@ function defineAdd(program: Command): void {
     .option('--dedupe [id]', 'skip a job whose payload, or this id, has been added with --dedupe before')
     .option('--dedupe-for <duration>', 'for how long after that job has ended (default: forever)', numeric)
     .option('--debounce <id>', 'replace the last job with this id, unless it has started; needs --delay')
+    .option('--file <[name=]path>', 'attach a file; repeat it for more', (file, files: string[] = []) => [
+      ...files,
+      file,
+    ])
     .option('--after <id>', 'wait for this job; repeat it for more', (id, ids: string[] = []) => [...ids, id])
     .addOption(
       new Option('--on-input-failure <choice>', 'if one of those is dead or cancelled (default: fail)').choices([
@@ -64,6 +68,7 @@ function defineWork(program: Command): void {
     .usage('<queue> [options] -- <command...>')
     .option('--concurrency <number>', 'how many jobs run at once (default: 1)', numeric)
     .option('--until-empty', 'stop once the queue has drained, and exit 1 if a job died')
+    .option('--attach', 'attach the files that the command leaves in $WAYBILL_ATTACH')
     .option('--grace <duration>', 'how long running jobs get after Ctrl-C (default: 8s)', numeric)
     .action(async (queue, argv, _, command) =>
       (await import('./work.js')).work(queue, argv, command.optsWithGlobals()),

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { type Job, PermanentError } from '../index.js';
 import { formatBytes, limits } from '../support/limits.js';
 import { onAbort } from '../support/signals.js';
-import { withInputsFile } from './inputs-file.js';
+import { withJobFolder } from './job-folder.js';
 import { clearLine } from './terminal.js';
 
 /** How long a command gets between SIGTERM and SIGKILL. */
@@ -13,14 +13,14 @@ const killAfterMs = 1000;
 const keptStderrBytes = 4096;
 
 /** Runs `argv` for one job, never through a shell, and gives its stdout: as text if it is UTF-8. */
-export function runCommand(argv: string[], job: Job): Promise<string | Uint8Array> {
-  return withInputsFile(job, (inputsFile) => run(argv, job, inputsFile));
+export function runCommand(argv: string[], job: Job, attaches: boolean): Promise<string | Uint8Array> {
+  return withJobFolder(job, attaches, (env) => run(argv, job, env));
 }
 
-async function run([program, ...template]: string[], job: Job, inputsFile: string | undefined) {
+async function run([program, ...template]: string[], job: Job, env: NodeJS.ProcessEnv) {
   const input = typeof job.data === 'string' || job.data instanceof Uint8Array ? job.data : JSON.stringify(job.data);
   const args = template.map((argument) => (argument === '{}' ? toArgument(input) : argument));
-  const child = start(program as string, args, job, inputsFile);
+  const child = start(program as string, args, job, env);
   const unfollow = onAbort(job.signal, () => terminate(child));
 
   const stdout: Buffer[] = [];
@@ -57,7 +57,7 @@ function toArgument(input: string | Uint8Array): string {
   );
 }
 
-function start(program: string, args: string[], job: Job, inputsFile: string | undefined): ChildProcess {
+function start(program: string, args: string[], job: Job, env: NodeJS.ProcessEnv): ChildProcess {
   try {
     return spawn(program, args, {
       // In a group of its own, it doesn't get the terminal's Ctrl-C, and so can finish within the grace.
@@ -68,7 +68,7 @@ function start(program: string, args: string[], job: Job, inputsFile: string | u
         WAYBILL_ATTEMPT: String(job.attempt),
         WAYBILL_QUEUE: job.queue,
         WAYBILL_KEY: job.key,
-        WAYBILL_INPUTS: inputsFile,
+        ...env,
       },
     });
   } catch (error) {

@@ -6,6 +6,7 @@ import { warn } from './terminal.js';
 export interface SharedFlags {
   url?: string;
   schema?: string;
+  blobs?: string;
   token?: string;
   tlsCa?: string;
   tlsCert?: string;
@@ -24,10 +25,12 @@ export async function withWaybill<T>(
   use: (waybill: Waybill) => Promise<T>,
 ): Promise<T> {
   const { url = process.env.WAYBILL_URL || undefined, schema, insecure } = flags;
+  // The environment may be a server's own.
+  const blobs = /^grpcs?:/i.test(url ?? '') ? undefined : flags.blobs;
   demand(url !== ':memory:', 'A command would lose whatever it stored in :memory:. Give a folder or a URL');
   const token = flags.token || (await findLocalToken(url));
   const tls = url?.startsWith('grpcs:') ? { ca: flags.tlsCa, cert: flags.tlsCert, key: flags.tlsKey } : undefined;
-  const waybill = await open(url, { schema, token, tls, insecure, onError: warn, ...options });
+  const waybill = await open(url, { schema, blobs, token, tls, insecure, onError: warn, ...options });
   try {
     return await use(waybill);
   } finally {

@@ -4,6 +4,8 @@ import { messageOf } from '../support/errors.js';
 /** Control codes, and the marks that reorder text. */
 const unsafe = /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
 
+const maxTableRows = 10_000;
+
 const escapeCode = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 
 /** Stored text, made safe to show on one line. JSON stays valid, and means the same. */
@@ -42,6 +44,34 @@ export function table(header: string[], rows: (string | number)[][]): string {
   const pad = (cell: string, column: number) =>
     typeof rows[0]?.[column] === 'number' ? cell.padStart(widths[column] ?? 0) : cell.padEnd(widths[column] ?? 0);
   return cells.map((row) => row.map(pad).join('  ').trimEnd()).join('\n');
+}
+
+/** One item a line, so that any number of them can be printed. */
+export async function printJsonArray(items: AsyncIterable<unknown>): Promise<void> {
+  let pending = '[';
+  for await (const item of items) {
+    await print(pending === '[' ? pending : `${pending},`);
+    pending = toJson(item);
+  }
+  await print(pending === '[' ? '[]' : `${pending}\n]`);
+}
+
+/** A long list is printed as several tables, so that it need not fit in memory. */
+export async function printTable<Item>(
+  header: string[],
+  items: AsyncIterable<Item>,
+  toRow: (item: Item) => (string | number)[],
+  none: string,
+): Promise<void> {
+  let rows: (string | number)[][] = [];
+  for await (const item of items) {
+    if (rows.length === maxTableRows) {
+      await print(`${table(header, rows)}\n`);
+      rows = [];
+    }
+    rows.push(toRow(item));
+  }
+  await print(rows.length > 0 ? table(header, rows) : none);
 }
 
 export function countOf(count: number, noun: string): string {

@@ -13,6 +13,7 @@ import { countOf, print, toJson, warn } from './terminal.js';
 interface WorkFlags extends SharedFlags {
   concurrency?: number;
   untilEmpty?: boolean;
+  attach?: boolean;
   grace?: Duration;
 }
 
@@ -35,14 +36,14 @@ export async function work(name: string, argv: string[], flags: WorkFlags): Prom
 }
 
 /** Works until a signal, or until the queue has drained if that was asked for. */
-async function runWorker(queue: Queue, argv: string[], { concurrency, untilEmpty, grace }: WorkFlags) {
+async function runWorker(queue: Queue, argv: string[], { concurrency, untilEmpty, grace, attach = false }: WorkFlags) {
   const stop = new AbortController();
   let done = 0;
   let fatal: WaybillError | undefined;
 
   async function handle(job: Job) {
     try {
-      const output = await runCommand(argv, job);
+      const output = await runCommand(argv, job, attach);
       if (!job.signal.aborted) done++;
       return output;
     } catch (error) {

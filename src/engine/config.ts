@@ -1,3 +1,4 @@
+import type { Location } from '../blobs/stores/store.js';
 import type { Target } from '../db/connect.js';
 import type { Clock } from '../support/clock.js';
 import type { Report } from '../support/errors.js';
@@ -14,6 +15,9 @@ export interface ServerTarget {
 /** Plain data, so that it can cross to the engine's thread. */
 export interface BackendConfig {
   target: Target | ServerTarget;
+  blobs: Location | undefined;
+  /** Whether more threads may be started. */
+  threads: boolean;
   migrate: boolean;
   busyTimeoutMs: number;
 }

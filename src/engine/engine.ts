@@ -1,3 +1,4 @@
+import { blobsPart } from '../blobs/part.js';
 import { connect, type Target } from '../db/connect.js';
 import { migrate } from '../db/migrate.js';
 import type { Part } from '../db/part.js';
@@ -18,7 +19,8 @@ export async function openEngine(config: BackendConfig & { target: Target }, hoo
 
   const context = { db, clock, random };
   const [placement, queue, tokens] = [placementPart(context), queuePart(context), tokensPart(context)];
-  const parts: Part<unknown>[] = [placement, queue, tokens];
+  const blobs = blobsPart(context, config.blobs, config.threads);
+  const parts: Part<unknown>[] = [placement, blobs, queue, tokens];
   db.chores.push(...parts.flatMap((part) => part.chores ?? []));
   try {
     const migrations = parts.flatMap((part) => part.migrations);
@@ -31,9 +33,9 @@ export async function openEngine(config: BackendConfig & { target: Target }, hoo
   const leads = upkeepLeadership(context);
   const upkeep = parts.flatMap((part) => part.upkeep).map((task) => keepUp(task, context, leads, report));
   return {
-    services: bind(engineServices, { ...placement.services, ...queue.services, ...tokens.services }),
+    services: bind(engineServices, { ...placement.services, ...blobs.services, ...queue.services, ...tokens.services }),
     async close() {
-      await Promise.all([db.close(), ...upkeep]);
+      await Promise.all([db.close(), blobs.close(), ...upkeep]);
     },
   };
 }

@@ -1,6 +1,7 @@
 import type { DescMethod, DescService } from '@bufbuild/protobuf';
 import { Keeper } from '../generated/waybill/local/keeper_pb.js';
 import { Credentials, Gauges } from '../generated/waybill/local/oversight_pb.js';
+import { Blobs } from '../generated/waybill/v1/blobs_pb.js';
 import { Checksums, Elections, Permits } from '../generated/waybill/v1/coordination_pb.js';
 import { Events } from '../generated/waybill/v1/events_pb.js';
 import { Heartbeats } from '../generated/waybill/v1/heartbeats_pb.js';
@@ -18,6 +19,7 @@ export const servedServices = {
   elections: Elections,
   permits: Permits,
   checksums: Checksums,
+  blobs: Blobs,
   queues: Queues,
   work: Work,
   schedules: Schedules,

@@ -135,6 +135,11 @@ export const queueChecks = {
     );
   },
 
+  AttachRequest(request: messages.AttachRequest) {
+    checkJobRequest(request);
+    demand(request.file !== undefined, 'Give a file');
+  },
+
   ReportRequest(request: messages.ReportRequest) {
     const { progress, lines, firstLine } = request;
     checkJobRequest(request);

@@ -5,6 +5,7 @@ import type { Plain } from '../support/service.js';
 
 export type AddRequest = Plain<proto.AddRequest>;
 export type AddResponse = Plain<proto.AddResponse>;
+export type AttachRequest = Plain<proto.AttachRequest>;
 export type ClaimedJob = Plain<proto.ClaimedJob>;
 export type ConfigureRequest = Plain<proto.ConfigureRequest>;
 export type Counts = Plain<proto.Counts>;

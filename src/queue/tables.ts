@@ -42,7 +42,7 @@ export interface JobsTable {
   startBy: number | null;
   /** The client for which a waiting job of a sticky queue is kept. */
   route: Generated<number>;
-  /** About how much the job has in `jobValues`, `jobFailures` and `jobLogs`. Batches are sized by it. */
+  /** About how much the job has in `jobValues`, `jobFailures`, `jobLogs` and `blobRefs`. Batches are sized by it. */
   outsideBytes: number;
   /** JSON text, each of them. A payload or result that is large or binary is in `jobValues` instead. */
   settings: string | null;

@@ -10,6 +10,7 @@ import type { IdleWorkers } from './idle-workers.js';
 import type { ExchangeRequest, ExchangeResponse } from './messages.js';
 import { exchange, requireHolder } from './rules/exchange.js';
 import { extendDeadline } from './rules/extend.js';
+import { attachFile } from './rules/files.js';
 import { readInputs } from './rules/inputs.js';
 import { recordReport } from './rules/report.js';
 import { releaseStrays, review } from './rules/review.js';
@@ -62,6 +63,13 @@ export function workService(context: Context, idleWorkers: IdleWorkers): Impleme
         Promise.all([recordReport(tx, request), requireHolder(tx, caller, request.clientId)]),
       );
       if (!held) throw jobTakenError(request.id);
+      return {};
+    },
+
+    async attach(request, { caller }) {
+      await db.write((tx) =>
+        Promise.all([attachFile(tx, caller, request), requireHolder(tx, caller, request.clientId)]),
+      );
       return {};
     },
 

@@ -41,5 +41,7 @@ export function decide({ name: who, admin, allow }: Token, anyOf: string[], name
   const granted = anyOf.filter((action) => patternsOf(action).some((pattern) => !name || includes(pattern, name)));
   if (granted.length === 0) throw deniedError(who, `${anyOf.join(' or ')}${name ? ` on ${quote(name)}` : ''}`);
   const ownJobsOnly = granted.every((action) => action === 'add');
-  return name ? { name: who, ownJobsOnly } : { name: who, ownJobsOnly, within: granted.flatMap(patternsOf) };
+  const reach = { queues: ['work', 'inspect', 'manage'].flatMap(patternsOf), keys: patternsOf('read') };
+  const caller = { name: who, ownJobsOnly, reach };
+  return name ? caller : { ...caller, within: granted.flatMap(patternsOf) };
 }

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type DescField, type DescMessage, type DescMethod, getOption, ScalarType } from '@bufbuild/protobuf';
+import { blobChecks } from '../blobs/checks.js';
 import { max_request_mib } from '../generated/waybill/v1/permission_pb.js';
 import { placementChecks } from '../placement/checks.js';
 import { queueChecks } from '../queue/checks.js';
@@ -10,7 +11,7 @@ import { weigh } from './weigh.js';
 
 type Check = (value: never) => void;
 
-const partChecks: Record<string, Check> = { ...placementChecks, ...queueChecks };
+const partChecks: Record<string, Check> = { ...placementChecks, ...blobChecks, ...queueChecks };
 
 /** Builds the check of a request from outside: every number in range, and whatever its part demands. */
 export function checkerOf(message: DescMessage): (request: object) => void {

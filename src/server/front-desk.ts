@@ -1,14 +1,22 @@
 import type { DescMethod } from '@bufbuild/protobuf';
 import { MethodOptions_IdempotencyLevel } from '@bufbuild/protobuf/wkt';
 import type { Logger } from 'pino';
-import { type Backend, methodOf, type Method as Send, servedServices, streamsReplies } from '../engine/services.js';
+import type { Mill } from '../blobs/mill/mill.js';
+import {
+  type Backend,
+  methodOf,
+  type Method as Send,
+  servedMethods,
+  servedServices,
+  streamsReplies,
+} from '../engine/services.js';
 import { Work } from '../generated/waybill/v1/queue_pb.js';
 import { asWaybillError, WaybillError } from '../support/errors.js';
 import { createIdMinter } from '../support/ids.js';
 import { batchLimits } from '../support/limits.js';
-import type { Input, Output } from '../support/service.js';
+import type { Caller, Input, Output } from '../support/service.js';
 import { Authenticator } from './authenticator.js';
-import { authorizerOf } from './authorize.js';
+import { type Authorize, authorizerOf } from './authorize.js';
 import { checkerOf, checkInTurns } from './check-request.js';
 import { deliver } from './deliver.js';
 import type { Visit } from './visit.js';
@@ -20,15 +28,18 @@ type Guarded = (request: object, visit: Visit) => unknown;
 /** What every listener shares. A token's call reaches the engine only through here. */
 export class FrontDesk {
   readonly services: Backend['services'];
+  readonly mill: Mill;
   readonly visits: Visits;
   readonly logger: Logger;
   readonly mintId = createIdMinter(Date.now);
   readonly #authenticator: Authenticator;
   readonly #guarded = new Map<DescMethod, Guarded>();
+  readonly #authorizers = new Map(servedMethods.map((method) => [method as DescMethod, authorizerOf(method)]));
   #looking: Promise<boolean> | undefined;
 
-  constructor(services: Backend['services'], maxCalls: number, logger: Logger) {
+  constructor({ services, mill }: Pick<FrontDesk, 'services' | 'mill'>, maxCalls: number, logger: Logger) {
     this.services = services;
+    this.mill = mill;
     this.logger = logger;
     this.#authenticator = new Authenticator(services.credentials);
     this.visits = new Visits(this.#authenticator, maxCalls);
@@ -48,6 +59,11 @@ export class FrontDesk {
   /** Calls a served method as the visit's token. */
   call<Method extends DescMethod>(method: Method, request: Input<Method>, visit: Visit): Output<Method> {
     return (this.#guarded.get(method) as Guarded)(request as object, visit) as Output<Method>;
+  }
+
+  /** Gives the caller that the visit's token would call `method` as, or refuses it. */
+  authorize(method: DescMethod, visit: Visit, request: object = {}): Caller {
+    return (this.#authorizers.get(method) as Authorize)(visit.bearer.token, request);
   }
 
   /** Calls at the same moment share one look, since anyone may ask. */
@@ -70,17 +86,17 @@ export class FrontDesk {
   explain(thrown: unknown): WaybillError {
     const error = asWaybillError(thrown);
     if (error.code === 'CLOSED') return new WaybillError('UNAVAILABLE', 'The server is stopping. Try again.');
-    if (['INTERNAL', 'STORAGE_FAILED', 'DISK_FULL', 'DATABASE_LOCKED'].includes(error.code)) {
+    if (['INTERNAL', 'STORAGE_FAILED', 'DISK_FULL', 'DATABASE_LOCKED', 'DAMAGED'].includes(error.code)) {
       this.logger.error({ code: error.code, stack: error.stack }, error.message);
     }
     return error;
   }
 
   #guard(method: DescMethod, send: Send): Guarded {
-    const [authorize, check] = [authorizerOf(method), checkerOf(method.input)];
+    const check = checkerOf(method.input);
     if (streamsReplies(method)) {
       return (request, visit) => {
-        const caller = authorize(visit.bearer.token, request);
+        const caller = this.authorize(method, visit, request);
         check(request);
         return send(request, { caller, signal: visit.signal });
       };
@@ -90,7 +106,7 @@ export class FrontDesk {
     const abortable = method.idempotency !== MethodOptions_IdempotencyLevel.IDEMPOTENT;
     return (request, visit) =>
       visit.during(async () => {
-        const caller = authorize(visit.bearer.token, request);
+        const caller = this.authorize(method, visit, request);
         if (method.name.startsWith('Await')) visit.checkRoomToWait();
         if (visit.bytes > batchLimits.bytes) await checkInTurns(check, request);
         else check(request);

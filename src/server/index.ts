@@ -31,8 +31,8 @@ export interface Server extends AsyncDisposable {
 /** Lets programs on other machines, and in other languages, use `waybill`. */
 export async function serve(waybill: Waybill, options?: ServeOptions): Promise<Server> {
   const settings = resolveServe(options);
-  const { services, target } = waybill instanceof Waybill ? Waybill.backendOf(waybill) : {};
-  if (!services || !target || target.kind === 'grpc') {
+  const { services, target, mill } = waybill instanceof Waybill ? Waybill.backendOf(waybill) : {};
+  if (!services || !mill || !target || target.kind === 'grpc') {
     throw new WaybillError('INVALID_ARGUMENT', 'serve() takes a Waybill that is open on a folder or on PostgreSQL.');
   }
   checkTls(settings.tls);
@@ -40,7 +40,7 @@ export async function serve(waybill: Waybill, options?: ServeOptions): Promise<S
   const token = await ensureAdminToken(services, tokenFile);
 
   const logger = settings.logger ?? pino({ level: 'error' }, process.stderr);
-  const desk = new FrontDesk(services, settings.maxCalls, logger);
+  const desk = new FrontDesk({ services, mill }, settings.maxCalls, logger);
   const listeners: Partial<Record<'grpc' | 'http' | 'antri', Listener>> = {};
   let closed: Promise<unknown> | undefined;
   const close = async () => {

@@ -29,6 +29,8 @@ export const statuses: Record<ErrorCode, [grpc: status, http: number]> = {
   UNAVAILABLE: [status.UNAVAILABLE, 503],
   DISK_FULL: [status.RESOURCE_EXHAUSTED, 507],
   STORAGE_FAILED: [status.INTERNAL, 500],
+  FILE_FAILED: [status.INVALID_ARGUMENT, 400],
+  DAMAGED: [status.DATA_LOSS, 500],
   INCOMPATIBLE_DATABASE: [status.INTERNAL, 500],
   INTERNAL: [status.INTERNAL, 500],
 };

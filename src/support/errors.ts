@@ -25,6 +25,8 @@ export type ErrorCode =
   | 'UNAVAILABLE'
   | 'DISK_FULL'
   | 'STORAGE_FAILED'
+  | 'FILE_FAILED'
+  | 'DAMAGED'
   | 'INCOMPATIBLE_DATABASE'
   | 'INTERNAL';
 

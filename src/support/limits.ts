@@ -1,5 +1,6 @@
 const KiB = 1024;
 const MiB = 1024 * KiB;
+const GiB = 1024 * MiB;
 
 /** The largest value that a 32-bit column holds. */
 export const maxInt32 = 2 ** 31 - 1;
@@ -18,6 +19,8 @@ export const limits = {
   maxNameBytes: 255,
   maxKeyBytes: 1024,
   maxLabels: 32,
+  maxFiles: 1000,
+  maxBlobBytes: 4096 * GiB,
   maxJobsPerAdd: 250_000,
   maxInputsPerAdd: 1_000_000,
   maxBytesPerAdd: 256 * MiB,
@@ -31,7 +34,7 @@ export const limits = {
 export const batchLimits = { items: 1000, bytes: 4 * MiB } as const;
 
 export function formatBytes(bytes: number): string {
-  const [size, unit] = bytes >= MiB ? [MiB, 'MiB'] : [KiB, 'KiB'];
+  const [size, unit] = bytes >= GiB ? [GiB, 'GiB'] : bytes >= MiB ? [MiB, 'MiB'] : [KiB, 'KiB'];
   return `${Math.ceil((bytes / size) * 10) / 10} ${unit}`;
 }
 

@@ -47,7 +47,7 @@ export function checkSize(bytes: number, what: string, maxBytes: number): void {
   throw new WaybillError(
     'TOO_LARGE',
     `${what} is ${formatBytes(bytes)}, over the limit of ${formatBytes(maxBytes)}. ` +
-      'Store large content elsewhere and pass a reference to it.',
+      'Store large content as a file or a blob.',
   );
 }
 

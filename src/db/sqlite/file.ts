@@ -1,7 +1,8 @@
-import { closeSync, existsSync, fsyncSync, mkdirSync, openSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import BetterSqlite3 from 'better-sqlite3';
 import { WaybillError } from '../../support/errors.js';
+import { createFolder } from '../../support/files.js';
 import type { SqliteTarget } from '../connect.js';
 
 /** A commit or checkpoint is on the disk when it returns. On macOS only `fullfsync` gives that. */
@@ -34,16 +35,5 @@ export function openFile({ file, create, pragmas: own = [] }: SqliteTarget): Bet
   } catch (error) {
     connection.close();
     throw error;
-  }
-}
-
-/** SQLite syncs the folder that holds its files, but not the folders that lead to it. */
-function createFolder(folder: string): void {
-  const first = mkdirSync(folder, { recursive: true, mode: 0o700 });
-  if (!first || process.platform === 'win32') return;
-  for (let created = folder; created.length >= first.length; created = dirname(created)) {
-    const parent = openSync(dirname(created), 'r');
-    fsyncSync(parent);
-    closeSync(parent);
   }
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Source } from '../../blobs/client/source.js';
 import type { SqlClient } from '../../db/connect.js';
 import { type Duration, parseDuration } from '../../support/duration.js';
 import { demand } from '../../support/errors.js';
@@ -59,6 +60,8 @@ export interface AddOptions extends RunOptions, TxOptions {
   after?: readonly string[];
   /** What it does if one of those is dead or cancelled. Default `'fail'`. */
   onInputFailure?: 'fail' | 'continue';
+  /** By name. They are stored first, and stay for as long as the job's record does. */
+  files?: Record<string, Source>;
 }
 
 export interface NewJob<Input> extends AddOptions {
@@ -114,6 +117,7 @@ const addShape = {
   debounce: options({ id: keyText, delay: duration }).required(),
   after: ids,
   onInputFailure: oneOf(['fail', 'continue']),
+  files: z.unknown(),
   tx,
 };
 
@@ -122,7 +126,8 @@ const addOptions = options(addShape);
 export const txOptions = options({ tx });
 
 type Name = keyof typeof addShape;
-type Fields = Omit<NewJobMessage, 'id'> & TxOptions;
+/** `sources` are its files, as they were given. */
+export type Fields = Omit<NewJobMessage, 'id'> & TxOptions & { sources?: unknown };
 
 /** The fields of a new job that each option decides. */
 const fieldsOf: { [Each in Name]: (value: z.output<(typeof addShape)[Each]>, settings?: RunSettings) => Fields } = {
@@ -138,6 +143,7 @@ const fieldsOf: { [Each in Name]: (value: z.output<(typeof addShape)[Each]>, set
   debounce: ({ id, delay }) => ({ debounce: id, delayMs: delay }),
   after: (ids) => (ids.length > 0 ? { after: { ids } } : {}),
   onInputFailure: (choice, settings) => ({ settings: { ...settings, carryOn: choice === 'continue' } }),
+  files: (sources) => ({ sources }),
   tx: (tx) => ({ tx }),
 };
 

@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { Enclosures } from '../../blobs/client/enclosures.js';
 import type { SqlClient } from '../../db/connect.js';
 import { demand, WaybillError } from '../../support/errors.js';
 import { limits } from '../../support/limits.js';
@@ -6,7 +7,7 @@ import { quote } from '../../support/names.js';
 import { check } from '../../support/options.js';
 import { checkSize, encodePayload, weightOf } from '../../support/payload.js';
 import type { AddRequest, AddResponse, NewJob } from '../messages.js';
-import { readAddOptions, type TxOptions, txOptions } from './add-options.js';
+import { type Fields, readAddOptions, txOptions } from './add-options.js';
 import { parsePayload } from './schema.js';
 import type { Session } from './session.js';
 import { traceAdd } from './tracing.js';
@@ -25,6 +26,7 @@ export class Consignment {
   readonly #session: Session;
   /** Names the call, as in `addMany()`. */
   readonly #where: string;
+  readonly #enclosures = new Enclosures();
   #tx: SqlClient | undefined;
   #weight = 0;
   #inputs = 0;
@@ -41,7 +43,8 @@ export class Consignment {
     const job = toJob(this.#session.mintId(), item.data, `The payload of item ${index}`);
     if (Object.keys(item).length > 1) {
       const { data: _, ...options } = item;
-      const tx = takeTx(Object.assign(job, readAddOptions(options, `${this.#where}, item ${index}`)));
+      const where = `${this.#where}, item ${index}`;
+      const tx = applyOptions(job, readAddOptions(options, where), this.#enclosures, where);
       if (tx && this.#tx && tx !== this.#tx)
         demand(false, `${this.#where} is one transaction, so give its jobs one tx`);
       this.#tx ??= tx;
@@ -79,9 +82,8 @@ export class Consignment {
     const tx = this.#tx;
     const parts = this.parts.map(({ queue, jobs }) => ({ queue, jobs }));
     if (parts.length === 0) return [];
-    return traceAdd(label, this.jobs, async () =>
-      tx ? idsOf(this.jobs, await this.#session.addWithin(tx, parts)) : store(parts),
-    );
+    const add = async () => (tx ? idsOf(this.jobs, await this.#session.addWithin(tx, parts)) : store(parts));
+    return traceAdd(label, this.jobs, () => this.#enclosures.send(this.#session, add));
   }
 }
 
@@ -90,10 +92,19 @@ export function toJob(id: string, data: unknown, what: string): NewJob {
   return json === undefined ? { id, bytes } : { id, json };
 }
 
-/** A `tx` says how a job is stored, and is no part of it. */
-export function takeTx(job: NewJob & TxOptions): SqlClient | undefined {
-  const { tx } = job;
+/** Gives back `tx`, which says how a job is stored, and is no part of it. */
+export function applyOptions(
+  job: NewJob & Fields,
+  fields: Fields,
+  enclosures: Enclosures,
+  where: string,
+): SqlClient | undefined {
+  const { tx, sources } = Object.assign(job, fields);
   if (tx) delete job.tx;
+  if (sources !== undefined) {
+    delete job.sources;
+    job.files = enclosures.add(sources, where);
+  }
   return tx;
 }
 

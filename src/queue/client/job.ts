@@ -1,4 +1,6 @@
 import { format } from 'node:util';
+import type { BlobFiles } from '../../blobs/client/file.js';
+import type { Source } from '../../blobs/client/source.js';
 import type { Duration } from '../../support/duration.js';
 import { limits } from '../../support/limits.js';
 import { encodeJson } from '../../support/payload.js';
@@ -15,12 +17,16 @@ export interface Job<Data = unknown> {
   readonly attempt: number;
   /** The results of the jobs in its `after`, in that order. */
   readonly inputs: readonly unknown[];
+  /** Those that it was added with, and any that an earlier attempt attached. */
+  readonly files: BlobFiles;
   /** Aborts on a timeout, a cancel, a lost lease, or a shutdown whose grace has run out. */
   readonly signal: AbortSignal;
   /** Stores a number or other small JSON for `get` to show. Rejects if the job is no longer ours. */
   progress(value: unknown): Promise<void>;
   /** Adds a line, formatted as by `console.log`, to those that `get` shows. It is stored before the outcome is. */
   log(...parts: unknown[]): void;
+  /** Stores one more file with the job, for `get` to show. Rejects if the job is no longer ours. */
+  attach(name: string, source: Source): Promise<void>;
   /** Return this to put the job back for a while, or until a time, with no attempt used. */
   snooze(until: Duration | Date): never;
 }
@@ -47,15 +53,17 @@ export class RunningJob implements BatchJob {
   readonly key: string | undefined;
   readonly attempt: number;
   readonly inputs: readonly unknown[];
+  readonly files: BlobFiles;
   readonly #run: Run;
 
-  constructor(run: Run, queue: string, data: unknown, inputs: readonly unknown[]) {
+  constructor(run: Run, queue: string, data: unknown, inputs: readonly unknown[], files: BlobFiles) {
     this.id = run.claimed.id;
     this.queue = queue;
     this.data = data;
     this.key = run.claimed.key;
     this.attempt = run.claimed.attempt;
     this.inputs = inputs;
+    this.files = files;
     this.#run = run;
   }
 
@@ -69,6 +77,10 @@ export class RunningJob implements BatchJob {
 
   get log(): Job['log'] {
     return (...parts) => this.#run.reports.log(format(...parts));
+  }
+
+  get attach(): Job['attach'] {
+    return (name, source) => this.#run.attach(name, source);
   }
 
   get snooze(): Job['snooze'] {

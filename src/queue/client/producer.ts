@@ -1,10 +1,11 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { Enclosures } from '../../blobs/client/enclosures.js';
 import { Batcher } from '../../support/batcher.js';
 import { WaybillError } from '../../support/errors.js';
 import { weightOf } from '../../support/payload.js';
 import type { NewJob } from '../messages.js';
 import { readAddOptions } from './add-options.js';
-import { Consignment, idsOf, takeTx, toJob } from './consignment.js';
+import { applyOptions, Consignment, idsOf, toJob } from './consignment.js';
 import { parsePayload } from './schema.js';
 import type { Session } from './session.js';
 import { traceAdd } from './tracing.js';
@@ -33,10 +34,11 @@ export class Producer {
     const job = toJob(this.#session.mintId(), data, 'The payload');
     let send = () => this.#singles.submit(job);
     if (options !== undefined) {
-      const tx = takeTx(Object.assign(job, readOptionsOf(data, options)));
-      if (tx)
-        send = async () =>
-          idsOf([job], await this.#session.addWithin(tx, [{ queue: this.queue, jobs: [job] }]))[0] as string;
+      const enclosures = new Enclosures();
+      const tx = applyOptions(job, readOptionsOf(data, options), enclosures, 'add()');
+      const parts = [{ queue: this.queue, jobs: [job] }];
+      const store = tx ? async () => idsOf([job], await this.#session.addWithin(tx, parts))[0] as string : send;
+      send = job.files ? () => this.#track(enclosures.send(this.#session, store)) : store;
     }
     if (!this.schema) return traceAdd(this.queue, [job], send);
     return parsePayload(this.schema, job, 'The payload').then(() => traceAdd(this.queue, [job], send));
@@ -48,7 +50,7 @@ export class Producer {
     if (this.schema) await consignment.checkSchemas();
 
     this.#singles.flush();
-    return consignment.send(this.queue, () => this.#store(consignment.jobs));
+    return this.#track(consignment.send(this.queue, () => this.#store(consignment.jobs)));
   }
 
   /** Keeps adds back until `ready` has settled. */
@@ -67,15 +69,14 @@ export class Producer {
 
   async #store(jobs: NewJob[]): Promise<string[]> {
     const send = () => this.#session.queues.add({ queue: this.queue, jobs });
-    const sending = this.#hold?.then(send) ?? send();
+    const response = await this.#track(this.#hold?.then(send) ?? send());
+    this.merged += response.ids.filter((id, index) => id !== jobs[index]?.id).length;
+    return idsOf(jobs, response);
+  }
+
+  #track<Result>(sending: Promise<Result>): Promise<Result> {
     this.#sending.add(sending);
-    try {
-      const response = await sending;
-      this.merged += response.ids.filter((id, index) => id !== jobs[index]?.id).length;
-      return idsOf(jobs, response);
-    } finally {
-      this.#sending.delete(sending);
-    }
+    return sending.finally(() => this.#sending.delete(sending));
   }
 }
 

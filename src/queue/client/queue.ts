@@ -89,7 +89,7 @@ export class Queue<Input = unknown, Output = unknown, Data = Input> {
     return this.#session.gate.pass(async () => {
       const request = this.#requestFor(id);
       const job = request && (await this.#session.queues.get(request)).job;
-      return job && toRecord<Input, Output>(job);
+      return job && toRecord<Input, Output>(job, this.#session.files);
     });
   }
 
@@ -102,7 +102,7 @@ export class Queue<Input = unknown, Output = unknown, Data = Input> {
     );
     if (!job) throw unknownJobError(this.name, id);
 
-    const { state, result, error } = toRecord<Input, Output>(job);
+    const { state, result, error } = toRecord<Input, Output>(job, this.#session.files);
     if (state === 'done') return result as Output;
     if (state === 'cancelled')
       throw new WaybillError('JOB_CANCELLED', `Job ${id} was cancelled. retry() runs it again.`);
@@ -137,7 +137,7 @@ export class Queue<Input = unknown, Output = unknown, Data = Input> {
       do {
         if (signal?.aborted) throw abortError(signal);
         const page = await this.#session.gate.pass(() => this.#session.queues.list({ queue: this.name, state, after }));
-        for (const job of page.jobs) yield toRecord(job);
+        for (const job of page.jobs) yield toRecord(job, this.#session.files);
         after = page.next;
       } while (after.length > 0);
     }

@@ -1,3 +1,5 @@
+import type { Blobs } from '../../blobs/client/blobs.js';
+import { type BlobFiles, toBlobFiles } from '../../blobs/client/file.js';
 import { decodePayload } from '../../support/payload.js';
 import type { JobError } from '../job-error.js';
 import type { JobMessage, QueueSummary } from '../messages.js';
@@ -27,6 +29,8 @@ export interface JobRecord<Input = unknown, Output = unknown> {
   errors: FailedAttempt[];
   /** The last 1,000 lines of `job.log`, oldest first. */
   logs: { at: Date; text: string }[];
+  /** Those that it was added with, and those that its handler attached. */
+  files: BlobFiles;
   /** While it is blocked, how many of the jobs in its `after` have not ended. */
   awaiting?: number;
   createdAt: Date;
@@ -49,7 +53,12 @@ export function toStats({ name, paused, counts }: QueueSummary): QueueStats {
   return { name, paused, counts: counts as JobCounts };
 }
 
-export function toRecord<Input, Output>(job: JobMessage): JobRecord<Input, Output> {
+export function toRecord<Input, Output>(job: JobMessage, blobs: Blobs): JobRecord<Input, Output> {
+  return { ...toFacts(job), files: toBlobFiles(blobs, job.files) };
+}
+
+/** All of a record that is plain data. */
+export function toFacts<Input, Output>(job: JobMessage): Omit<JobRecord<Input, Output>, 'files'> {
   const errors = job.failures.map(({ error, attempt, at }) => ({ ...JSON.parse(error), attempt, at: new Date(at) }));
   return {
     id: job.id,

@@ -1,4 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { Blobs } from '../../blobs/client/blobs.js';
+import { toBlobFiles } from '../../blobs/client/file.js';
 import type { Clock } from '../../support/clock.js';
 import { hasCode, PermanentError, type WaybillError } from '../../support/errors.js';
 import { decodePayload, encodePayload } from '../../support/payload.js';
@@ -29,6 +31,8 @@ export interface Batching {
 export interface Host {
   readonly duty: Duty;
   readonly clock: Clock;
+  readonly files: Blobs;
+  attach(run: Run, name: string, source: unknown): Promise<void>;
   readInputs(run: Run): Promise<unknown[]>;
   /** Gives what the handler makes of the job. */
   invoke(run: Run, job: RunningJob): unknown;
@@ -54,6 +58,7 @@ export class Run {
   readonly #host: Host;
   #reports: ReportWriter | undefined;
   #controller: AbortController | undefined;
+  #attaching: Set<Promise<void>> | undefined;
 
   constructor(host: Host, claimed: ClaimedJob, claimedAt: number) {
     this.#host = host;
@@ -77,6 +82,13 @@ export class Run {
     return this.#lateAt !== undefined && this.#host.clock.now() - this.#preparedInMs >= this.#lateAt;
   }
 
+  attach(name: string, source: unknown): Promise<void> {
+    const attaching = this.#host.attach(this, name, source);
+    // One that the handler doesn't wait for holds back the outcome, and fails the attempt if it fails meanwhile.
+    this.#attaching = (this.#attaching ?? new Set()).add(attaching);
+    return attaching.finally(() => this.#attaching?.delete(attaching));
+  }
+
   /** Calls the handler. Never rejects. */
   async perform(): Promise<Outcome> {
     const { id, token, hasInputs } = this.claimed;
@@ -89,7 +101,9 @@ export class Run {
       permanent = false;
       const inputs = hasInputs ? await this.#host.readInputs(this) : noInputs;
       if (startedAt !== undefined) this.#preparedInMs = this.#host.clock.now() - startedAt;
-      const result = await this.#host.invoke(this, new RunningJob(this, queue, data, inputs));
+      const files = toBlobFiles(this.#host.files, this.claimed.files);
+      const result = await this.#host.invoke(this, new RunningJob(this, queue, data, inputs, files));
+      if (this.#attaching) await Promise.all(this.#attaching);
       if (this.failure) throw this.failure.error;
       if (this.snooze) return { id, token, ...this.snooze };
       permanent = true;

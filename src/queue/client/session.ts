@@ -1,3 +1,4 @@
+import type { FileSession } from '../../blobs/client/session.js';
 import type { Events } from '../../generated/waybill/v1/events_pb.js';
 import type { Queues, Work } from '../../generated/waybill/v1/queue_pb.js';
 import type { Schedules } from '../../generated/waybill/v1/schedules_pb.js';
@@ -10,7 +11,7 @@ import type { Client } from '../../support/service.js';
 import type { AddWithin } from '../borrowed-adds.js';
 
 /** What the queue's client classes share within one open Waybill. */
-export interface Session {
+export interface Session extends FileSession {
   queues: Client<typeof Queues>;
   work: Client<typeof Work>;
   schedules: Client<typeof Schedules>;

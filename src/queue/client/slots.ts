@@ -1,3 +1,6 @@
+import type { Blobs } from '../../blobs/client/blobs.js';
+import { Enclosures } from '../../blobs/client/enclosures.js';
+import { checkFileName } from '../../blobs/names.js';
 import type { Clock } from '../../support/clock.js';
 import { hasCode, WaybillError } from '../../support/errors.js';
 import { outlastOutages } from '../../support/insist.js';
@@ -35,6 +38,7 @@ export class Slots implements Host {
   readonly pace: Pace;
   readonly duty: Duty;
   readonly clock: Clock;
+  readonly files: Blobs;
   readonly #session: Session;
   readonly #claims: Claims;
   readonly #events: SlotEvents;
@@ -50,6 +54,7 @@ export class Slots implements Host {
     this.pace = new Pace(concurrency);
     this.duty = duty;
     this.clock = session.clock;
+    this.files = session.files;
     this.#session = session;
     this.#claims = claims;
     this.#events = events;
@@ -125,6 +130,15 @@ export class Slots implements Host {
       more = page.more;
     }
     return inputs;
+  }
+
+  async attach(run: Run, name: string, source: unknown): Promise<void> {
+    const { id, token } = run.claimed;
+    const enclosures = new Enclosures();
+    const file = enclosures.add({ [checkFileName(name)]: source ?? null }, 'attach()')?.items[0];
+    if (!this.#running.has(run)) throw jobTakenError(id);
+    const request = { queue: this.duty.queue, clientId: this.#claims.clientId as number, id, token, file };
+    await enclosures.send(this.#session, () => this.#session.work.attach(request), run.controller.signal);
   }
 
   async sendReport(run: Run, report: JobReport): Promise<void> {

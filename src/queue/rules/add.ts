@@ -8,6 +8,7 @@ import { keyedId } from '../keyed-id.js';
 import type { AddRequest, AddResponse } from '../messages.js';
 import { statement } from '../tables.js';
 import { resolveAliases } from './aliases.js';
+import { storeFiles } from './files.js';
 import { checkInputs, linkInputs } from './inputs.js';
 import { type Entry, insertJobs } from './insert.js';
 
@@ -66,10 +67,10 @@ async function store(tx: Transaction, entries: Entry[]): Promise<void> {
   if (aliased.length > 0) await resolveAliases(tx, aliased);
   const fresh = entries.filter(({ skipped }) => !skipped);
 
-  if (!fresh.some(({ job }) => job.after)) return insertJobs(tx, fresh);
-  const dependants = await checkInputs(tx, entries);
+  const dependants = fresh.some(({ job }) => job.after) && (await checkInputs(tx, entries));
   insertJobs(tx, fresh);
-  await linkInputs(tx, dependants);
+  if (dependants) await linkInputs(tx, dependants);
+  await storeFiles(tx, fresh);
 }
 
 function toEntries({ caller, parts }: Addition): Entry[] {

@@ -6,6 +6,7 @@ import { scoped } from '../../support/scope.js';
 import type { Caller } from '../../support/service.js';
 import { bulk, type JobRow, statement, type Tables } from '../tables.js';
 import { topics } from '../topics.js';
+import { dropFiles, storeFiles } from './files.js';
 import { type Entry, storePayloads, toRow } from './insert.js';
 import { replace, replaceBlocked } from './moves.js';
 import { movingColumns, transition } from './transition.js';
@@ -119,11 +120,11 @@ async function replaceUnstarted(tx: Transaction, byJob: Map<string, Entry>): Pro
   const [blocked, others] = partition(jobs, ({ state }) => state === 'blocked');
   transition(tx, replaceBlocked, blocked, {});
   transition(tx, replace, others, {});
-  deleteOutside(
-    tx,
-    jobs.map(({ id }) => id),
-  );
+  const ids = jobs.map(({ id }) => id);
+  deleteOutside(tx, ids);
   storePayloads(tx, replacing);
+  await dropFiles(tx, ids);
+  await storeFiles(tx, replacing);
   if (jobs.some(({ startBy }) => startBy !== null)) tx.notify(topics.expiring);
 }
 

@@ -6,6 +6,7 @@ import { onDeadline } from '../hold.js';
 import type { ClaimedJob, ExchangeRequest } from '../messages.js';
 import { lossesOfSuspect, unrouted } from '../tables.js';
 import { topics } from '../topics.js';
+import { filesOf } from './files.js';
 import { Allowance, startLimitMs } from './limits.js';
 import { keyOf } from './lines.js';
 import { start } from './moves.js';
@@ -69,7 +70,7 @@ async function startJobs(tx: Transaction, request: ExchangeRequest, settings: Se
   const { queue, clientId, claim, deadlineMs, endless } = request;
   // A suspect gets a batch of its own.
   const firstSuspect = ready.findIndex(({ losses = 0 }) => losses >= lossesOfSuspect);
-  const fitting = batchLength(ready, (job) => job.data?.length ?? job.outsideBytes);
+  const fitting = batchLength(ready, (job) => (job.data?.length ?? 0) + job.outsideBytes);
   const batch = ready.slice(0, firstSuspect < 0 ? fitting : Math.min(fitting, Math.max(1, firstSuspect)));
 
   const moving = batch.map(({ ref, id }) => ({ ref, id, queue, state: 'waiting' as const }));
@@ -77,13 +78,15 @@ async function startJobs(tx: Transaction, request: ExchangeRequest, settings: Se
   transition(tx, start, moving, { holder: clientId, claim, deadline, endless: endless ? 1 : null });
   if (deadline !== null && moving.length > 0) tx.notify(topics.deadline);
 
-  const large = batch.filter(({ data }) => data === null).map(({ id }) => id);
-  const outside = await loadOutside(tx, 'data', large);
+  const large = batch.filter(({ outsideBytes }) => outsideBytes > 0).map(({ id }) => id);
+  const [outside, files] =
+    large.length > 0 ? await Promise.all([loadOutside(tx, 'data', large), filesOf(tx, large)]) : [];
   return batch.map((row) => {
     const { id, token, attempt, data, line, awaiting, startBy } = row;
     const job: ClaimedJob = { id, token: token + 1, attempt: attempt + 1 };
-    if (data === null) Object.assign(job, outside.get(id));
+    if (data === null) Object.assign(job, outside?.get(id));
     else job.json = data;
+    if (files?.has(id)) job.files = files.get(id);
     if (line !== null) job.key = keyOf(line);
     if (awaiting !== null) job.hasInputs = true;
     if (startBy !== null && attempt === 0) job.startWithinMs = startBy - tx.now;

@@ -1,4 +1,5 @@
 import { sql } from 'kysely';
+import { weightOfFiles } from '../../blobs/rules/files.js';
 import type { InputColumns } from '../../db/dialect.js';
 import type { Params, Row } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
@@ -91,7 +92,7 @@ export function toRow({ id, job: first, latest: job = first, queue, caller, alia
     rank: 0 - (job.priority ?? 0),
     runAt,
     startBy: job.startBy ?? (job.startWithinMs === undefined ? null : now + job.startWithinMs),
-    outsideBytes: outsideBytesOf(job),
+    outsideBytes: outsideBytesOf(job) + weightOfFiles(job.files),
     settings: job.settings ? JSON.stringify(job.settings) : null,
   };
 }

@@ -15,6 +15,7 @@ import { orphanAliases } from './aliases.js';
 import { forEachState, isStoredState, jobsInState } from './by-state.js';
 import { countJobs } from './counts.js';
 import { deleteFailures } from './failures.js';
+import { dropFiles } from './files.js';
 import { isNeeded, neededAmong, relinkInputs } from './inputs.js';
 import { cancel, hasten, remove, revive, reviveBlocked } from './moves.js';
 import { deleteLogs } from './report.js';
@@ -88,6 +89,7 @@ export async function deleteJobs(tx: Transaction, given: Managed[]): Promise<num
     deleteOutside(tx, ids);
     deleteFailures(tx, ids);
     deleteLogs(tx, ids);
+    await dropFiles(tx, ids);
   }
   return batch.length;
 }

@@ -9,6 +9,7 @@ import { type JobRow, statement } from '../tables.js';
 import { columnsOf, forEachState, isStoredState, jobsInState, orderOf } from './by-state.js';
 import { countAllJobs, countJobs, toCounts } from './counts.js';
 import { loadFailures } from './failures.js';
+import { filesOf } from './files.js';
 import { keyOf } from './lines.js';
 import { loadLogs } from './report.js';
 import { allSettings, settingsOf } from './settings.js';
@@ -71,11 +72,12 @@ export async function describeQueues(tx: Transaction): Promise<QueueSummary[]> {
 
 async function toMessages(tx: Transaction, rows: Shown[]): Promise<JobMessage[]> {
   const ids = rows.filter(({ outsideBytes }) => outsideBytes > 0).map(({ id }) => id);
-  const [data, results, failures, logs] = await Promise.all([
+  const [data, results, failures, logs, files] = await Promise.all([
     loadOutside(tx, 'data', ids),
     loadOutside(tx, 'result', ids),
     loadFailures(tx, ids),
     loadLogs(tx, ids),
+    filesOf(tx, ids),
   ]);
   return rows.map((row) => ({
     id: row.id,
@@ -87,6 +89,7 @@ async function toMessages(tx: Transaction, rows: Shown[]): Promise<JobMessage[]>
     progress: row.progress ?? undefined,
     failures: failures.get(row.id) ?? [],
     logs: logs.get(row.id) ?? [],
+    files: files.get(row.id),
     awaiting: row.state === 'blocked' ? (row.awaiting ?? undefined) : undefined,
     startBy: row.startBy ?? undefined,
     attempt: row.attempt,

@@ -2,24 +2,39 @@ import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import Fastify, { type FastifyError, type FastifyInstance, type FastifyReply } from 'fastify';
 import { WaybillError } from '../../support/errors.js';
+import { partition } from '../../support/groups.js';
 import { formatBytes, limits } from '../../support/limits.js';
 import { type Address, formatAddress } from '../../support/network.js';
 import type { FrontDesk } from '../front-desk.js';
 import { type Listener, listenError, stopGraceMs } from '../listener.js';
 import type { Settings } from '../options.js';
 import { statuses } from '../statuses.js';
+import { blobRoutes } from './blob-routes.js';
 import { gatewayRoutes } from './gateway.js';
 import { jobRoutes } from './job-routes.js';
 import { metricsRoute } from './metrics.js';
 import { describeApi } from './openapi.js';
+import { limitBodyTime } from './patience.js';
 import type { Route } from './route.js';
 import { mountRoute } from './route.js';
 import { scheduleRoutes } from './schedule-routes.js';
 
 export async function listenHttp(desk: FrontDesk, address: Address, settings: Settings): Promise<Listener> {
   const app = createApp(desk, settings);
-  const routes: Route[] = [...jobRoutes(desk), ...scheduleRoutes(desk), metricsRoute(desk), ...gatewayRoutes(desk)];
-  for (const route of routes) mountRoute(app, desk, route);
+  const routes: Route[] = [
+    ...jobRoutes(desk),
+    ...scheduleRoutes(desk),
+    ...blobRoutes(desk),
+    metricsRoute(desk),
+    ...gatewayRoutes(desk),
+  ];
+  const [streaming, buffered] = partition(routes, ({ streamsBody }) => streamsBody);
+  for (const route of buffered) mountRoute(app, desk, route);
+  app.register(async (uploads) => {
+    uploads.removeAllContentTypeParsers();
+    uploads.addContentTypeParser('*', (_, __, done) => done(null));
+    for (const route of streaming) mountRoute(uploads, desk, route);
+  });
 
   // These three tell nothing of what is stored, and need no token.
   const api = describeApi(routes);
@@ -49,7 +64,7 @@ export async function listenHttp(desk: FrontDesk, address: Address, settings: Se
 
 function createApp(desk: FrontDesk, { tls, requestTimeoutMs }: Settings): FastifyInstance {
   const timing = {
-    requestTimeout: requestTimeoutMs,
+    requestTimeout: 0,
     headersTimeout: Math.min(requestTimeoutMs, 10_000),
     connectionsCheckingInterval: Math.min(requestTimeoutMs, 1000),
   };
@@ -63,7 +78,6 @@ function createApp(desk: FrontDesk, { tls, requestTimeoutMs }: Settings): Fastif
 
   const app = Fastify<Server>({
     ...((tls ? { https: { ...tls, ...timing, requestCert: tls.ca !== undefined } } : { http: timing }) as object),
-    requestTimeout: requestTimeoutMs,
     // Longer than any wait, so it ends only a client that has stopped reading.
     connectionTimeout: 6 * 60_000,
     bodyLimit: limits.maxPayloadBytes,
@@ -72,12 +86,14 @@ function createApp(desk: FrontDesk, { tls, requestTimeoutMs }: Settings): Fastif
     frameworkErrors: (error, _, reply) => sendError(reply, error),
   });
 
+  limitBodyTime(app.server, requestTimeoutMs);
+
   // Each route reads its body itself, as bytes.
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', { parseAs: 'buffer' }, (_, body, done) => done(null, body));
   app.setErrorHandler((error, _, reply) => sendError(reply, error));
   app.setNotFoundHandler((_, reply) => {
-    const hint = 'There is no such route. See /openapi.json, and write a / in a queue name as %2F.';
+    const hint = 'There is no such route. See /openapi.json, and write a / in a name as %2F.';
     sendError(reply, new WaybillError('NOT_FOUND', hint));
   });
   return app;

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import type { Files } from '../../blobs/messages.js';
 import { WaybillError } from '../../support/errors.js';
 import type { Payload } from '../../support/payload.js';
 import type { Incoming } from './route.js';
@@ -28,4 +29,18 @@ export function withPayloads(fields: object, payloads: Record<string, Payload | 
     if (bytes !== undefined) text += `,"${name}Base64":"${Buffer.from(bytes).toString('base64')}"`;
   }
   return `${text}}`;
+}
+
+/** Reads one `NAME=ID`, or several. */
+export function readFiles(given: unknown): Files {
+  const items = [given].flat().map((text) => {
+    const [, name, id] = /^(.*)=([^=]*)$/s.exec(String(text)) ?? [];
+    if (name !== undefined && id !== undefined) return { name, id, size: 0 };
+    throw new WaybillError('INVALID_ARGUMENT', 'Give a file as NAME=ID, with the id of a blob that you have put.');
+  });
+  return { items };
+}
+
+export function showFiles(files: Files | undefined): object {
+  return Object.fromEntries(files?.items.map(({ name, id, size }) => [name, { id, size }]) ?? []);
 }

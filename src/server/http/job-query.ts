@@ -10,6 +10,8 @@ export const runQuery = {
   startBy: 'A job that has not started within this long is dead.',
 };
 
+export const fileHelp = 'A blob to attach, as NAME=ID. Repeat it for more.';
+
 export const addQuery = {
   delay: "Don't start for this long, such as 10m.",
   runAt: "Don't start before this time.",
@@ -19,6 +21,7 @@ export const addQuery = {
   debounce: 'Replace the last job with this id, unless it has started. It needs delay.',
   after: 'The ids of jobs that must be done first, joined by commas.',
   onInputFailure: 'If one of those is dead or cancelled: fail (the default) or continue.',
+  file: fileHelp,
 };
 
 /** The library's options for a flat query. */

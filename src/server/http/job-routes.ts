@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { Queues, Work } from '../../generated/waybill/v1/queue_pb.js';
 import { readAddOptions } from '../../queue/client/add-options.js';
 import { readSnooze } from '../../queue/client/options.js';
-import { toRecord } from '../../queue/client/records.js';
+import { toFacts } from '../../queue/client/records.js';
 import { jobTakenError, unknownJobError } from '../../queue/errors.js';
 import { encodeError, type JobError } from '../../queue/job-error.js';
 import type { JobMessage, NewJob, Outcome } from '../../queue/messages.js';
@@ -13,7 +13,7 @@ import { limits, maxInt32 } from '../../support/limits.js';
 import { check, duration, positiveDuration, wholeNumber } from '../../support/options.js';
 import { settleJobs, takeJobs } from '../deadline-work.js';
 import type { FrontDesk } from '../front-desk.js';
-import { payloadOf, withPayloads } from './bodies.js';
+import { payloadOf, readFiles, showFiles, withPayloads } from './bodies.js';
 import { addQuery, fromQuery } from './job-query.js';
 import type { Incoming, Route } from './route.js';
 import { anyValue, claimedJobs, emptyObject, inputPage, jobRecord, newJobId, thrownError } from './shapes.js';
@@ -45,10 +45,12 @@ function addRoute(desk: FrontDesk): Route {
     gives: newJobId,
     status: 201,
     async handle(incoming) {
-      const { visit, params, query, headers } = incoming;
+      const { visit, params, headers } = incoming;
       const { queue } = params;
+      const { file, ...query } = incoming.query;
       const options = Object.keys(query).length > 0 ? readAddOptions(fromQuery(query), 'The query') : undefined;
       const job: NewJob = { id: desk.mintId(), ...payloadOf(incoming), ...options };
+      if (file !== undefined) job.files = readFiles(file);
       if (headers['idempotency-key']) job.idempotencyKey = headers['idempotency-key'].toString();
       if (job.json === undefined && job.bytes === undefined) {
         throw new WaybillError('INVALID_PAYLOAD', 'The body is the payload, and is empty. Send null for no data.');
@@ -78,7 +80,10 @@ function readRoute(desk: FrontDesk): Route {
 }
 
 function describeJob({ data, result, progress, ...rest }: JobMessage): string {
-  return withPayloads(toRecord(rest), { data, result, progress: { json: progress } });
+  return withPayloads(
+    { ...toFacts(rest), files: showFiles(rest.files) },
+    { data, result, progress: { json: progress } },
+  );
 }
 
 function claimRoute(desk: FrontDesk): Route {
@@ -95,7 +100,7 @@ function claimRoute(desk: FrontDesk): Route {
     async handle({ visit, params: { queue }, query }) {
       const { max, wait: waitMs, lease: deadlineMs } = check(claimQuery, query, 'The query');
       const jobs = await takeJobs(desk, visit, { queue, take: max, waitMs, deadlineMs });
-      return `{"jobs":[${jobs.map(({ json, bytes, ...job }) => withPayloads(job, { data: { json, bytes } }))}]}`;
+      return `{"jobs":[${jobs.map(({ json, bytes, ...job }) => withPayloads({ ...job, files: job.files && showFiles(job.files) }, { data: { json, bytes } }))}]}`;
     },
   };
 }

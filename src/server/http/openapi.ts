@@ -19,14 +19,23 @@ export function describeApi(routes: Route[]): object {
   };
 }
 
-function describeRoute({ path, summary, query = {}, takes, gives, status = 200, contentType }: Route): object {
+function describeRoute({
+  path,
+  summary,
+  query = {},
+  takes,
+  gives,
+  status = 200,
+  contentType,
+  streamsBody,
+}: Route): object {
   return {
     summary,
     parameters: [
       ...[...path.matchAll(/:(\w+)/g)].map(([, name]) => ({ name, in: 'path', required: true, schema: text })),
       ...Object.entries(query).map(([name, description]) => ({ name, in: 'query', description, schema: text })),
     ],
-    requestBody: takes && { content: content(takes) },
+    requestBody: takes && { content: content(takes, streamsBody ? 'application/octet-stream' : undefined) },
     responses: {
       [status]: { description: 'Success.', content: content(gives, contentType) },
       default: { description: 'A failure, with a stable code.', content: content(refusal) },

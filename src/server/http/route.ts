@@ -5,14 +5,24 @@ import { limits } from '../../support/limits.js';
 import { quote } from '../../support/names.js';
 import type { FrontDesk } from '../front-desk.js';
 import type { Visit } from '../visit.js';
+import { patiently } from './patience.js';
 
 export interface Incoming {
   visit: Visit;
-  params: { queue: string; id: string; name: string };
+  params: { queue: string; id: string; name: string; blob: string };
+  method: string;
   /** Digits have become numbers, and `true` and `false` booleans. */
   query: Record<string, unknown>;
   headers: FastifyRequest['headers'];
   body: Buffer | undefined;
+  /** In place of `body`, for a route that streams it. */
+  stream: AsyncIterable<Uint8Array>;
+}
+
+export interface Reply {
+  status: number;
+  headers: Record<string, string | number>;
+  body?: AsyncIterable<Uint8Array>;
 }
 
 /** A route that needs a token. The OpenAPI document is made from these. */
@@ -29,7 +39,9 @@ export interface Route {
   status?: number;
   contentType?: string;
   maxBodyBytes?: number;
-  handle(incoming: Incoming): Promise<string | AsyncIterable<string>>;
+  /** Its body may be of any size. It counts its own memory against its token. */
+  streamsBody?: boolean;
+  handle(incoming: Incoming): Promise<string | AsyncIterable<string> | Reply>;
 }
 
 export function mountRoute(app: FastifyInstance, desk: FrontDesk, route: Route): void {
@@ -44,12 +56,12 @@ export function mountRoute(app: FastifyInstance, desk: FrontDesk, route: Route):
     const visit = await desk.admit(request.headers.authorization);
     onFinished(request, reply, () => visit.end(desk.visits.hungUp));
     visits.set(request, visit);
-    visit.hold(Math.min(Number(request.headers['content-length'] ?? 0), maxBodyBytes));
+    if (!route.streamsBody) visit.hold(Math.min(Number(request.headers['content-length'] ?? 0), maxBodyBytes));
   }
 
   /** A body of unknown length is counted as it arrives. */
   const preParsing: preParsingHookHandler = (request, _, body, done) => {
-    if (request.headers['transfer-encoding'] === undefined) return done(null, body);
+    if (request.headers['transfer-encoding'] === undefined || route.streamsBody) return done(null, body);
     async function* counted() {
       for await (const chunk of body.iterator({ destroyOnReturn: false })) {
         visits.get(request)?.hold(chunk.length);
@@ -65,16 +77,21 @@ export function mountRoute(app: FastifyInstance, desk: FrontDesk, route: Route):
   async function handler(request: FastifyRequest, reply: FastifyReply) {
     const visit = visits.get(request) as Visit;
     await visit.confirm?.();
-    const { params, headers, body } = request as unknown as Incoming;
+    const { params, method, headers, body } = request as unknown as Incoming;
     const result = await route.handle({
       visit,
       params,
+      method,
       headers,
       body,
+      stream: (route.streamsBody && patiently(request.raw)) as Incoming['stream'],
       query: readQuery(request.query as object, route),
     });
     reply.code(status).header('content-type', contentType);
-    return typeof result === 'string' ? result : Readable.from(result);
+    if (typeof result === 'string') return result;
+    if (!('status' in result)) return Readable.from(result);
+    reply.code(result.status).headers(result.headers);
+    return Readable.from(result.body ?? [], { objectMode: false });
   }
 
   app.route({ method: route.method, url: route.path, bodyLimit: maxBodyBytes, onRequest, preParsing, handler });
@@ -93,7 +110,7 @@ function onFinished({ socket }: FastifyRequest, { raw }: FastifyReply, finish: (
 }
 
 /** These stay text, whatever they look like. */
-const textual = ['key', 'dedupe', 'debounce', 'afterName'];
+const textual = ['key', 'dedupe', 'debounce', 'afterName', 'afterId'];
 
 function readQuery(given: object, { query: known = {} }: Route): Record<string, unknown> {
   const query: Record<string, unknown> = {};

@@ -1,6 +1,6 @@
 import { jobStates } from '../../queue/states.js';
 
-// The JSON Schemas of the job routes, for the OpenAPI document.
+// The JSON Schemas of the routes, for the OpenAPI document.
 
 const text = { type: 'string' };
 const integer = { type: 'integer' };
@@ -15,6 +15,21 @@ export const newJobId = objectOf({ id: text });
 export const thrownError = objectOf({ name: text, message: text, stack: text, code: text });
 export const refusal = objectOf({ code: text, message: text });
 
+export const anyBytes = { type: 'string', contentMediaType: 'application/octet-stream' };
+export const storedBlob = objectOf({ id: text, size: integer, newBytes: integer });
+
+const files = { type: 'object', additionalProperties: objectOf({ id: text, size: integer }) };
+const blob = objectOf({
+  id: text,
+  size: integer,
+  names: { type: 'array', items: text },
+  createdAt: time,
+  referencedAt: time,
+  accessedAt: time,
+});
+
+export const blobPage = objectOf({ blobs: { type: 'array', items: blob }, next: text });
+
 const failure = objectOf({ ...thrownError.properties, attempt: integer, at: time });
 
 export const claimedJobs = objectOf({
@@ -26,6 +41,7 @@ export const claimedJobs = objectOf({
       attempt: integer,
       key: text,
       timeoutMs: integer,
+      files,
       hasInputs: { type: 'boolean' },
       data: {},
       dataBase64: base64,
@@ -48,6 +64,7 @@ export const jobRecord = objectOf({
   error: failure,
   errors: { type: 'array', items: failure },
   logs: { type: 'array', items: objectOf({ at: time, text }) },
+  files,
   awaiting: integer,
   startBy: time,
   createdAt: time,

@@ -1,0 +1,22 @@
+import type * as proto from '../generated/waybill/v1/blobs_pb.js';
+import type { Plain } from '../support/service.js';
+
+export type BlobInfo = Plain<proto.BlobInfo>;
+export type Chunk = Plain<proto.Chunk>;
+export type DeleteBlobRequest = Plain<proto.DeleteBlobRequest>;
+export type EncodedChunk = Plain<proto.EncodedChunk>;
+export type FileMessage = Plain<proto.File>;
+export type Files = Plain<proto.Files>;
+export type FinishRequest = Plain<proto.FinishRequest>;
+export type Holder = Plain<proto.Holder>;
+export type Keeping = Plain<proto.Keeping>;
+export type ListHoldersRequest = Plain<proto.ListHoldersRequest>;
+export type OfferRequest = Plain<proto.OfferRequest>;
+export type Parcel = Plain<proto.Parcel>;
+export type PutSmallRequest = Plain<proto.PutSmallRequest>;
+export type ReadBlobRequest = Plain<proto.ReadBlobRequest>;
+export type ReadBlobResponse = Plain<proto.ReadBlobResponse>;
+export type SmallBlob = Plain<proto.SmallBlob>;
+export type StoredBlob = Plain<proto.StoredBlob>;
+export type SupplyRequest = Plain<proto.SupplyRequest>;
+export type VerifyResponse = Plain<proto.VerifyResponse>;

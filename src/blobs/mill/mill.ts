@@ -1,0 +1,91 @@
+import { availableParallelism } from 'node:os';
+import { Worker } from 'node:worker_threads';
+import { asWaybillError, closedError } from '../../support/errors.js';
+import { movablesOf } from './movables.js';
+import type { Tasks } from './tasks.js';
+
+/** A task on no more than this takes a millisecond or two, which is not worth starting a thread for. */
+const inlineBytes = 512 * 1024;
+const maxThreads = 4;
+/** With its next task at hand, a thread doesn't wait for a busy application to give it one. */
+const tasksPerThread = 2;
+const idleMs = 10_000;
+
+interface Order {
+  message: [name: keyof Tasks, input: object];
+  resolve(output: never): void;
+  reject(error: unknown): void;
+}
+
+/** Cuts, hashes and compresses on threads that start when they are needed, and end when they are idle. */
+export class Mill {
+  readonly width: number;
+  readonly #threads = new Map<Worker, Order[]>();
+  readonly #waiting: Order[] = [];
+  readonly #idle = setTimeout(() => this.#retire(), idleMs).unref();
+  #inline: Promise<{ tasks: Tasks }> | undefined;
+
+  constructor(threads: boolean) {
+    this.width = threads ? Math.min(availableParallelism(), maxThreads) : 0;
+  }
+
+  /** `weight` is how many bytes the task deals with. */
+  async run<Name extends keyof Tasks>(name: Name, weight: number, input: Parameters<Tasks[Name]>[0]) {
+    type Output = ReturnType<Tasks[Name]>;
+    if (weight <= inlineBytes || this.width === 0) {
+      this.#inline ??= import('./tasks.js');
+      return (await this.#inline).tasks[name](input as never) as Output;
+    }
+    return new Promise<Output>((resolve, reject) => {
+      // Each cut waits for the one before, so they set the pace.
+      this.#waiting[name === 'cut' ? 'unshift' : 'push']({ message: [name, input], resolve, reject });
+      this.#dispatch();
+    });
+  }
+
+  async close(): Promise<void> {
+    clearTimeout(this.#idle);
+    for (const { reject } of this.#waiting.splice(0)) reject(closedError());
+    await Promise.all([...this.#threads.keys()].map((thread) => this.#stop(thread, closedError())));
+  }
+
+  #dispatch(): void {
+    while (this.#waiting.length > 0) {
+      let [least] = [...this.#threads].sort(([, a], [, b]) => a.length - b.length);
+      if (!least || (least[1].length > 0 && this.#threads.size < this.width)) least = this.#start();
+      const [thread, orders] = least;
+      if (orders.length >= tasksPerThread) return;
+
+      const order = this.#waiting.shift() as Order;
+      if (orders.push(order) === 1) thread.ref();
+      thread.postMessage(order.message, movablesOf(order.message[1]));
+    }
+  }
+
+  #start(): [Worker, Order[]] {
+    const thread = new Worker(new URL('./mill-thread.js', import.meta.url), { execArgv: [], name: 'waybill mill' });
+    const orders: Order[] = [];
+    this.#threads.set(thread, orders);
+    thread.on('message', (output) => {
+      orders.shift()?.resolve(output as never);
+      if (orders.length === 0 && this.#threads.has(thread)) thread.unref();
+      this.#idle.refresh();
+      this.#dispatch();
+    });
+    thread.on('error', (error) => {
+      void this.#stop(thread, asWaybillError(error));
+      this.#dispatch();
+    });
+    return [thread, orders];
+  }
+
+  #retire(): void {
+    for (const [thread, orders] of this.#threads) if (orders.length === 0) void this.#stop(thread, closedError());
+  }
+
+  #stop(thread: Worker, reason: unknown): Promise<unknown> {
+    for (const { reject } of this.#threads.get(thread)?.splice(0) ?? []) reject(reason);
+    this.#threads.delete(thread);
+    return thread.terminate();
+  }
+}

@@ -1,0 +1,68 @@
+import { randomUUID } from 'node:crypto';
+import type { Database } from '../db/database.js';
+import type { Params } from '../db/statement.js';
+import { WaybillError } from '../support/errors.js';
+import { Depot } from './depot.js';
+import { type Location, openStore, type Store } from './stores/store.js';
+import { type BlobTables, statement } from './tables.js';
+
+const selectMarker = statement((db) => db.selectFrom('blobStore').select(['marker', 'beside']));
+
+const claimMarker = statement((db, $: Params<Omit<BlobTables['blobStore'], 'one'>>) =>
+  db
+    .insertInto('blobStore')
+    .values({ one: 1, marker: $.marker, beside: $.beside })
+    .onConflict((conflict) => conflict.column('one').doUpdateSet({ one: 1 }))
+    .returning(['marker', 'beside']),
+);
+
+/** Opens the store on first use, and again after a failure. */
+export function depotOpener(db: Database, location: Location | undefined) {
+  let opening: Promise<Depot> | undefined;
+
+  async function open(): Promise<Depot> {
+    if (!location) {
+      throw new WaybillError(
+        'INVALID_ARGUMENT',
+        "On PostgreSQL, files need a place that every machine can reach. Open it with { blobs: 's3://bucket/prefix' }, " +
+          'or with the path of a shared folder.',
+      );
+    }
+    const store = await openStore(location);
+    await checkStore(db, store, location.kind === 'folder' && location.beside);
+    return new Depot(db, store);
+  }
+
+  return {
+    open(): Promise<Depot> {
+      opening ??= open().catch((error) => {
+        opening = undefined;
+        throw error;
+      });
+      return opening;
+    },
+    close: () =>
+      opening?.then(
+        ({ store }) => store.close?.(),
+        () => {},
+      ),
+  };
+}
+
+/** A process with another store would acknowledge packs that the rest can't read, so the first store gets a marker. */
+async function checkStore(db: Database, store: Store, beside: boolean): Promise<void> {
+  let known = await db.read((tx) => tx.first(selectMarker, {}));
+  if (!known) {
+    const marker = `waybill-store-${randomUUID()}`;
+    await store.put(marker, [Buffer.from('Waybill knows its store by this file.\n')]);
+    known = await db.write((tx) => tx.first(claimMarker, { marker, beside: Number(beside) }));
+    if (known?.marker === marker) return;
+    await store.delete(marker);
+  }
+  if (!known || (known.beside && beside) || (await store.size(known.marker)) !== undefined) return;
+  throw new WaybillError(
+    'INVALID_ARGUMENT',
+    `This database keeps its blobs somewhere other than ${store.label}. Give every process the same \`blobs\`. ` +
+      `If that place is lost and this one takes over, put a file named ${known.marker} in it.`,
+  );
+}

@@ -1,0 +1,59 @@
+import { sql } from 'kysely';
+import type { Params } from '../../db/statement.js';
+import type { Transaction } from '../../db/transaction.js';
+import { decodeRecipe, encodeRecipe, type PlacedChunk, sizeOf } from '../format/recipe.js';
+import { bulk, statement } from '../tables.js';
+
+/** A run of one blob's chunks. */
+export interface Page {
+  blob: number;
+  chunks: PlacedChunk[];
+}
+
+const pagesAtOnce = 16;
+
+const insertPages = bulk({ blob: 'integer', offset: 'integer', size: 'integer', recipe: 'bytes?' }, (db, input) =>
+  db.insertInto('blobRecipes').columns(['blob', 'offset', 'size', 'recipe']).expression(sql`select * from ${input}`),
+);
+
+const insertHoldings = bulk({ chunk: 'text', blob: 'integer', offset: 'integer', wanted: 'integer' }, (db, input) =>
+  db
+    .insertInto('blobHoldings')
+    .columns(['chunk', 'blob', 'offset', 'wanted'])
+    .expression(sql`select * from ${input} where true`)
+    .onConflict((conflict) => conflict.doNothing()),
+);
+
+const selectPages = statement((db, $: Params<{ blob: number; from: number; to: number }>) => {
+  const pages = db.selectFrom('blobRecipes').where('blob', '=', $.blob);
+  const covering = pages.select('offset').where('offset', '<=', $.from).orderBy('offset', 'desc').limit(sql.lit(1));
+  return pages
+    .select(['offset', 'size', 'recipe'])
+    .where('offset', '>=', sql<number>`coalesce(${covering}, 0)`)
+    .where('offset', '<', $.to)
+    .orderBy('offset')
+    .limit(sql.lit(pagesAtOnce));
+});
+
+/** Stores pages, none of them empty, and the way back from each of their chunks. */
+export function addPages(tx: Transaction, pages: Page[], isWanted: (id: string) => boolean): void {
+  const rows = pages.map(({ blob, chunks }) => {
+    return { blob, offset: (chunks[0] as PlacedChunk).offset, size: sizeOf(chunks), recipe: encodeRecipe(chunks) };
+  });
+  tx.run(insertPages, { rows });
+  const holdings = pages.flatMap(({ blob, chunks }) =>
+    chunks.map(({ id, offset }) => ({ chunk: id, blob, offset, wanted: Number(isWanted(id)) })),
+  );
+  tx.run(insertHoldings, { rows: holdings });
+}
+
+/** The next few pages that reach past `from` and start before `to`. */
+export async function readPages(tx: Transaction, blob: number, from: number, to = Number.MAX_SAFE_INTEGER) {
+  return (await tx.all(selectPages, { blob, from, to })).filter(({ offset, size }) => offset + size > from);
+}
+
+/** The next few pages' chunks that end after `from` and start before `to`. */
+export async function readChunks(tx: Transaction, blob: number, from: number, to = Number.MAX_SAFE_INTEGER) {
+  const chunks = (await readPages(tx, blob, from, to)).flatMap(decodeRecipe);
+  return chunks.filter(({ offset, size }) => offset + size > from && offset < to);
+}

@@ -1,0 +1,142 @@
+import { sql } from 'kysely';
+import type { Params } from '../../db/statement.js';
+import type { Transaction } from '../../db/transaction.js';
+import { demand } from '../../support/errors.js';
+import { scoped } from '../../support/scope.js';
+import type { Caller } from '../../support/service.js';
+import { lapsedUploadError } from '../errors.js';
+import { encodeRecipe, place, sizeOf, startBlobId } from '../format/recipe.js';
+import type { FinishRequest, OfferRequest } from '../messages.js';
+import { type ChunkRow, isWanted, statement } from '../tables.js';
+import { holdReusable, markChunks, recordChunks } from './chunks.js';
+import { findBlob, keepBlob, keepBlobs, lend } from './keeping.js';
+import { addPages, readPages } from './recipes.js';
+import { addRefs, dropRef, holdBlobs } from './refs.js';
+
+// An upload is a blob without an id yet. Its holdings keep its chunks, both those that it has sent and
+// those that it reuses, and a loan to its owner keeps it.
+
+type OfChunks = Params<{ blob: number; ids: string[] }>;
+
+const upsertUpload = statement((db, $: Params<{ id: string; now: number }>) =>
+  db
+    .insertInto('blobs')
+    .values({ id: $.id, createdAt: $.now })
+    .onConflict((conflict) => conflict.column('id').doUpdateSet({ createdAt: $.now }))
+    .returning('seq'),
+);
+
+const lockUpload = statement((db, $: Params<{ id: string }>, dialect) =>
+  db.selectFrom('blobs').select('seq').where('id', '=', $.id).modifyEnd(dialect.lock),
+);
+
+const selectHoldings = statement((db, $: OfChunks, dialect) =>
+  db
+    .selectFrom('blobHoldings')
+    .select(['chunk', 'offset', 'wanted'])
+    .where(dialect.among('chunk', $.ids))
+    .where('blob', '=', $.blob),
+);
+
+const setWanted = statement((db, $: OfChunks & Params<{ wanted: number }>, dialect) =>
+  db
+    .updateTable('blobHoldings')
+    .set({ wanted: $.wanted })
+    .where(dialect.among('chunk', $.ids))
+    .where('blob', '=', $.blob)
+    .returning('chunk'),
+);
+
+const findWanted = statement((db, $: Params<{ blob: number }>) =>
+  db.selectFrom('blobHoldings').select('blob').where('blob', '=', $.blob).where(isWanted).limit(sql.lit(1)),
+);
+
+const countPages = statement((db, $: Params<{ blob: number }>) =>
+  db.selectFrom('blobRecipes').select(db.fn.countAll<number>().as('count')).where('blob', '=', $.blob),
+);
+
+const publish = statement((db, $: Params<{ seq: number; id: string; size: number; now: number }>) =>
+  db.updateTable('blobs').set({ id: $.id, size: $.size, createdAt: $.now }).where('seq', '=', $.seq),
+);
+
+async function requireUpload(tx: Transaction, caller: Caller, upload: string): Promise<number> {
+  const found = await tx.first(lockUpload, { id: scoped(caller.name, upload) });
+  if (!found) throw lapsedUploadError();
+  return found.seq;
+}
+
+/** Adds a page to an upload. Of the chunks that first occur in it, gives those to be sent and those to be reused. */
+export async function offer(tx: Transaction, caller: Caller, { upload, offset, chunks }: OfferRequest) {
+  const ids = [...new Set(chunks.map(({ id }) => id))];
+  const end = offset + sizeOf(chunks);
+  const { seq: blob } = (await tx.first(upsertUpload, { id: scoped(caller.name, upload), now: tx.now })) as {
+    seq: number;
+  };
+  addRefs(tx, [lend(tx, caller, upload, { seq: blob, id: '' })]);
+
+  const [[earlier], reusable] = await Promise.all([readPages(tx, blob, offset, end), holdReusable(tx, caller, ids)]);
+  if (!earlier) addPages(tx, [{ blob, chunks: place(chunks, offset) }], (id) => !reusable.has(id));
+  else {
+    const repeated = earlier.offset === offset && encodeRecipe(chunks).equals(earlier.recipe);
+    demand(repeated, 'These chunks overlap others of the same upload');
+  }
+
+  const firsts = (await tx.all(selectHoldings, { blob, ids })).filter(
+    (row) => row.offset >= offset && row.offset < end,
+  );
+  const isLacking = ({ chunk, wanted }: (typeof firsts)[number]) => wanted === 1 || !reusable.has(chunk);
+  return {
+    lacking: firsts.filter(isLacking).map(({ chunk }) => chunk),
+    reused: firsts.filter((row) => !isLacking(row)).map(({ chunk }) => reusable.get(chunk) as ChunkRow),
+  };
+}
+
+/** Makes an upload wait for chunks that it meant to reuse, and that have turned out to be damaged. */
+export async function wantAgain(tx: Transaction, caller: Caller, upload: string, damaged: ChunkRow[]) {
+  const blob = await requireUpload(tx, caller, upload);
+  await markChunks(tx, damaged, true);
+  tx.run(setWanted, { blob, ids: damaged.map(({ id }) => id), wanted: 1 });
+}
+
+/** Records the chunks that an upload has listed. Any others stay dead space in their pack. */
+export async function supply(tx: Transaction, caller: Caller, upload: string, chunks: ChunkRow[]): Promise<void> {
+  const blob = await requireUpload(tx, caller, upload);
+  const listed = await tx.all(setWanted, { blob, ids: chunks.map(({ id }) => id), wanted: 0 });
+  const ids = new Set(listed.map(({ chunk }) => chunk));
+  await recordChunks(
+    tx,
+    chunks.filter(({ id }) => ids.has(id)),
+  );
+}
+
+export async function finish(tx: Transaction, caller: Caller, { upload, id, keeping }: FinishRequest): Promise<void> {
+  const seq = (await tx.first(lockUpload, { id: scoped(caller.name, upload) }))?.seq;
+  if (seq === undefined) {
+    // It is a repeat, if the first call has left the blob.
+    if (!(await findBlob(tx, caller, id))) throw lapsedUploadError();
+    return void (await keepBlob(tx, caller, id, keeping));
+  }
+
+  const size = await measure(tx, seq, id);
+  const twin = (await holdBlobs(tx, [id])).get(id);
+  if (!twin) tx.run(publish, { seq, id, size, now: tx.now });
+  keepBlobs(tx, caller, [[twin ?? { seq, id, size }, keeping]]);
+  await dropRef(tx, lend(tx, caller, upload, { seq, id: '' }));
+}
+
+/** The size of an upload, if it is complete and is the blob `id`. */
+async function measure(tx: Transaction, blob: number, id: string): Promise<number> {
+  const [wanted, total] = await Promise.all([tx.first(findWanted, { blob }), tx.first(countPages, { blob })]);
+  const hash = startBlobId();
+  let [size, pages] = [0, 0];
+  while (pages < (total?.count ?? 0)) {
+    for (const page of await readPages(tx, blob, size)) {
+      if (page.offset !== size) throw lapsedUploadError();
+      hash.update(page.recipe);
+      size += page.size;
+      pages++;
+    }
+  }
+  if (wanted || hash.digest('hex') !== id) throw lapsedUploadError();
+  return size;
+}

@@ -1,0 +1,77 @@
+import { stat } from 'node:fs/promises';
+import { pipeline } from 'node:stream/promises';
+import type { BlobRecord, TransferOptions } from '../index.js';
+import { demand } from '../support/errors.js';
+import { formatBytes } from '../support/limits.js';
+import { exitCodes } from './exit-codes.js';
+import { showTransfer } from './progress-bar.js';
+import { onStopSignal } from './stop-signals.js';
+import { briefly, type SharedFlags, withWaybill } from './target.js';
+import { countOf, print, printJsonArray, printTable, toJson, warn } from './terminal.js';
+
+/** Draws a bar for a transfer, and lets Ctrl-C end it tidily. */
+async function transfer<T>(run: (options: TransferOptions) => Promise<T>): Promise<T> {
+  const interrupted = new AbortController();
+  const stopListening = onStopSignal(() => interrupted.abort('Interrupted'));
+  const bar = showTransfer();
+  return run({ onProgress: bar.draw, signal: interrupted.signal }).finally(() => {
+    bar.erase();
+    stopListening();
+  });
+}
+
+export async function put(path: string, flags: SharedFlags & { name?: string }): Promise<void> {
+  const blob = await withWaybill(flags, {}, ({ blobs }) =>
+    transfer((options) => blobs.put(path === '-' ? process.stdin : { path }, { name: flags.name, ...options })),
+  );
+  if (!flags.json && process.stderr.isTTY)
+    warn(`Stored ${formatBytes(blob.size)}, ${formatBytes(blob.newBytes)} of it new.`);
+  return print(flags.json ? toJson(blob) : blob.id);
+}
+
+export async function get(blob: string, path: string | undefined, flags: SharedFlags): Promise<void> {
+  demand(
+    path !== undefined || !process.stdout.isTTY,
+    'A blob may upset a terminal. Give a file, or - to print it anyway',
+  );
+  await withWaybill(flags, { create: false }, ({ blobs }) =>
+    transfer((options) =>
+      path === undefined || path === '-'
+        ? pipeline(blobs.stream(blob, options), process.stdout, { end: false })
+        : blobs.saveTo(blob, path, options),
+    ),
+  );
+  if (flags.json && path !== undefined && path !== '-') await print(toJson({ path, size: (await stat(path)).size }));
+}
+
+export function list(flags: SharedFlags): Promise<void> {
+  const toRow = ({ id, size, createdAt, names }: BlobRecord) => [id, size, createdAt.toISOString(), names.join(' ')];
+  return withWaybill(flags, briefly, ({ blobs }) =>
+    flags.json
+      ? printJsonArray(blobs.list())
+      : printTable(['id', 'bytes', 'created', 'names'], blobs.list(), toRow, 'No blobs.'),
+  );
+}
+
+export async function remove(blob: string, flags: SharedFlags & { everyone?: boolean }): Promise<void> {
+  const { everyone } = flags;
+  if (!(await withWaybill(flags, briefly, ({ blobs }) => blobs.delete(blob, { everyone })))) {
+    const remedy = everyone ? '' : ", or was put by another owner. --everyone removes other owners' references";
+    throw new Error(`Nothing was deleted: the blob goes with the job or key that has it${remedy}.`);
+  }
+  return print(flags.json ? toJson({ deleted: blob }) : 'Deleted.');
+}
+
+export async function gc(flags: SharedFlags): Promise<void> {
+  const result = await withWaybill(flags, briefly, ({ blobs }) => blobs.gc());
+  return print(flags.json ? toJson(result) : `Freed ${formatBytes(result.freedBytes)}.`);
+}
+
+export async function verify(flags: SharedFlags): Promise<void> {
+  const report = await withWaybill(flags, { create: false }, ({ blobs }) => blobs.verify());
+  const { blobs, chunks, damaged } = report;
+  if (damaged.length > 0) process.exitCode = exitCodes.failed;
+  if (flags.json) return print(toJson(report));
+  const verdict = damaged.length > 0 ? 'These are damaged. Put their content again to heal them:' : 'All are sound.';
+  return print([`Checked ${countOf(blobs, 'blob')} in ${countOf(chunks, 'chunk')}. ${verdict}`, ...damaged].join('\n'));
+}

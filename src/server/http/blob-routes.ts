@@ -1,0 +1,130 @@
+import { Blobs, toBlobRecord } from '../../blobs/client/blobs.js';
+import { download } from '../../blobs/client/download.js';
+import { Enclosures } from '../../blobs/client/enclosures.js';
+import { Uploader } from '../../blobs/client/uploader.js';
+import { unknownBlobError } from '../../blobs/errors.js';
+import { checkIdOrName } from '../../blobs/names.js';
+import { strideBytes } from '../../blobs/sizes.js';
+import { type Method, mapMethods, methodOf } from '../../engine/services.js';
+import { Blobs as Service } from '../../generated/waybill/v1/blobs_pb.js';
+import { Work } from '../../generated/waybill/v1/queue_pb.js';
+import { onDeadline } from '../../queue/hold.js';
+import { Gate } from '../../support/gate.js';
+import { maxInt32 } from '../../support/limits.js';
+import { check, options, wholeNumber } from '../../support/options.js';
+import type { FrontDesk } from '../front-desk.js';
+import type { Visit } from '../visit.js';
+import { planDownload } from './downloads.js';
+import type { Incoming, Route } from './route.js';
+import { anyBytes, blobPage, emptyObject, objectOf, storedBlob } from './shapes.js';
+
+/** What a transfer counts as against its token's memory, unless it is known to be smaller. */
+const transferBytes = 4 * strideBytes;
+
+const heldQuery = options({ token: wholeNumber(1, maxInt32) }).required();
+
+/** Files as plain bytes. For these the server is the client that cuts and hashes. */
+export function blobRoutes(desk: FrontDesk): Route[] {
+  /** It makes its own calls, which need no checking, and are not each counted against the token. */
+  function sessionOf(visit: Visit, bytes: number) {
+    visit.hold(Math.min(bytes, transferBytes));
+    const { blobs } = mapMethods({ blobs: Service }, (method): Method => {
+      const send = methodOf(desk.services, 'blobs', method.localName);
+      return async (request) => send(request, { caller: desk.authorize(method, visit) });
+    });
+    const session = { blobs, mill: desk.mill, gate: new Gate() };
+    return { ...session, uploader: new Uploader(session) };
+  }
+
+  function receiving({ visit, headers }: Incoming) {
+    desk.authorize(Service.method.putSmall, visit);
+    return sessionOf(visit, Number(headers['content-length'] ?? Infinity));
+  }
+
+  const put = {
+    method: 'PUT',
+    takes: anyBytes,
+    gives: storedBlob,
+    status: 201,
+    streamsBody: true,
+    async handle(incoming: Incoming) {
+      const session = receiving(incoming);
+      const options = { name: incoming.params.blob, signal: incoming.visit.signal };
+      return JSON.stringify(await new Blobs(session, session.uploader).put(incoming.stream, options));
+    },
+  } as const;
+
+  return [
+    { ...put, path: '/v1/blobs', summary: 'Store the body, until it is deleted.' },
+    { ...put, path: '/v1/blobs/:blob', summary: 'Store the body under a name, until it is deleted.' },
+    {
+      method: 'GET',
+      path: '/v1/blobs/:blob',
+      summary: 'Download a blob, by its id or name. It honours Range, If-Range and If-None-Match.',
+      gives: anyBytes,
+      contentType: 'application/octet-stream',
+      async handle({ visit, params, headers, method }) {
+        const { blob } = await desk.call(Service.method.stat, { blob: checkIdOrName(params.blob) }, visit);
+        if (!blob) throw unknownBlobError(params.blob);
+        const { range, ...reply } = planDownload(headers, blob, params.blob);
+        if (!range || method === 'HEAD') return reply;
+
+        const session = sessionOf(visit, range.end - range.start);
+        return { ...reply, body: await begun(download(session, blob.id, { ...range, signal: visit.signal }, false)) };
+      },
+    },
+    {
+      method: 'DELETE',
+      path: '/v1/blobs/:blob',
+      summary: "Remove this token's reference to a blob.",
+      gives: objectOf({ removed: { type: 'boolean' } }),
+      handle: async ({ visit, params }) =>
+        JSON.stringify(
+          await desk.call(Service.method.delete, { blob: checkIdOrName(params.blob), everyone: false }, visit),
+        ),
+    },
+    {
+      method: 'GET',
+      path: '/v1/blobs',
+      summary: 'List a page of blobs.',
+      query: { afterId: 'The next of the page before.' },
+      gives: blobPage,
+      async handle({ visit, query: { afterId = '' } }) {
+        const { blobs, next } = await desk.call(Service.method.list, { afterId: String(afterId) }, visit);
+        return JSON.stringify({ blobs: blobs.map(toBlobRecord), next: next || undefined });
+      },
+    },
+    {
+      method: 'PUT',
+      path: '/v1/queues/:queue/jobs/:id/files/:name',
+      summary: 'Attach the body to a claimed job.',
+      query: { token: 'The token that came with the claim. Required.' },
+      takes: anyBytes,
+      gives: emptyObject,
+      streamsBody: true,
+      async handle(incoming) {
+        const { visit, params, query, stream } = incoming;
+        const hold = {
+          queue: params.queue,
+          id: params.id,
+          clientId: onDeadline,
+          ...check(heldQuery, query, 'The query'),
+        };
+        desk.authorize(Work.method.attach, visit, hold);
+        const enclosures = new Enclosures();
+        const file = enclosures.add({ [params.name]: stream }, 'The path')?.items[0];
+        await enclosures.send(receiving(incoming), () => desk.call(Work.method.attach, { ...hold, file }, visit));
+        return '{}';
+      },
+    },
+  ];
+}
+
+/** Waits for the first piece, so that an early failure can still be answered as one. */
+async function begun(pieces: AsyncGenerator<Uint8Array>): Promise<AsyncIterable<Uint8Array>> {
+  const first = await pieces.next();
+  return (async function* () {
+    if (!first.done) yield first.value;
+    yield* pieces;
+  })();
+}
