@@ -21,18 +21,26 @@ async function inScratchFolder(use) {
   return use(folder).finally(() => rmSync(folder, { recursive: true }));
 }
 
+/** A virtual machine may be slow to hand out memory that has lain idle, so the page cache gets some that has not. */
+function timedWarm(work) {
+  const path = join(tmpdir(), `waybill-bench-${process.pid}`);
+  execFileSync('dd', ['if=/dev/zero', `of=${path}`, 'bs=4M', 'count=400'], { stdio: 'ignore' });
+  rmSync(path);
+  return timed(work);
+}
+
 export async function versions(client) {
   const { original, edited } = await sampleFiles();
   // Everyone finds the files in the page cache, and nothing waiting to be written.
   const [digest] = [await digestOf(createReadStream(original)), await digestOf(createReadStream(edited))];
   execFileSync('sync');
 
-  const [putSeconds, stored] = await timed(() => client.putFile(original));
+  const [putSeconds, stored] = await timedWarm(() => client.putFile(original));
   const storedMegabytes = megabytesIn(client);
-  const [editedSeconds] = await timed(() => client.putFile(edited));
+  const [editedSeconds] = await timedWarm(() => client.putFile(edited));
   const addedMegabytes = megabytesIn(client) - storedMegabytes;
   return inScratchFolder(async (folder) => {
-    const [restoreSeconds, restored] = await timed(() => client.restore(stored, original, folder));
+    const [restoreSeconds, restored] = await timedWarm(() => client.restore(stored, original, folder));
     if ((await digestOf(restored)) !== digest) throw new Error('The restored file differs.');
     return { putSeconds, editedSeconds, restoreSeconds, storedMegabytes, addedMegabytes };
   });

@@ -49,7 +49,7 @@ async function runSuite(suite) {
 }
 
 function judge({ who, rivals = [], figure = 'rate', atLeast, atMost }, results) {
-  const goal = atLeast ? `at least ${atLeast}` : `at most ${atMost}`;
+  const goal = atLeast ? `at least ${atLeast}` : `at most ${format(atMost)}`;
   if (![who, ...rivals].every((name) => results.has(name))) return [who, figure, goal, '', 'not run'];
   const figureOf = (name) => results.get(name)[figure];
   const [best] = rivals.toSorted((a, b) => (atLeast ? -1 : 1) * (figureOf(a) - figureOf(b)));

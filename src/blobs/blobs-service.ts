@@ -15,8 +15,8 @@ import { readChunks } from './rules/recipes.js';
 import { finish, offer, supply, wantAgain } from './rules/uploads.js';
 import { verify } from './verify.js';
 
-/** Each holds up to 4 MiB of chunks in memory. */
-const maxFetches = 16;
+/** Each holds up to a stride of chunks in memory. */
+const maxFetches = 8;
 
 export function blobsService(
   db: Database,
@@ -29,8 +29,13 @@ export function blobsService(
   /** Others will rely on these chunks, so no token is taken at its word. */
   async function checked({ name }: Caller, parcel: Parcel = { chunks: [], data: new Uint8Array() }): Promise<Parcel> {
     if (name === application.name) return parcel;
-    const copy = { chunks: parcel.chunks, data: new Uint8Array(parcel.data) };
-    const [bad] = (await mill.run('check', sizeOf(parcel.chunks), copy)).bad;
+    const { chunks, data } = parcel;
+    const {
+      bad: [bad],
+    } = await mill.withRoom((room) => {
+      room.set(data);
+      return mill.run('check', sizeOf(chunks), { chunks, data: room });
+    });
     if (bad === undefined) return parcel;
     throw new WaybillError('INVALID_PAYLOAD', `The bytes sent for the chunk ${bad} don't match its id and size.`);
   }
@@ -51,7 +56,8 @@ export function blobsService(
     async offer(request, { caller }) {
       const depot = await openDepot();
       const { lacking, reused } = await db.write((tx) => offer(tx, caller, request));
-      const damaged = await fetches.pass(() => depot.probe(reused));
+      const damaged =
+        reused.length > 0 ? await fetches.pass(() => mill.withRoom((room) => depot.probe(reused, room))) : [];
       if (damaged.length > 0) await db.write((tx) => wantAgain(tx, caller, request.upload, damaged));
       return { lacking: [...lacking, ...damaged.map(({ id }) => id)] };
     },

@@ -6,11 +6,11 @@ import { chunkBytes } from './format/chunker.js';
 import { sizeOf } from './format/recipe.js';
 import type * as messages from './messages.js';
 import { checkBlobName, checkFileName, isHash } from './names.js';
-import { smallBytes, strideBytes } from './sizes.js';
+import { roomBytes, smallBytes, strideBytes } from './sizes.js';
 
 // What the client classes guarantee, checked again for requests that come over a network.
 
-const maxRunBytes = 2 * strideBytes;
+const maxRunBytes = roomBytes;
 
 function checkHash(id: string): void {
   if (!isHash(id)) demand(false, `An id is a SHA-256 in lower-case hex, not ${quote(id)}`);

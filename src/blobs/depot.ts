@@ -41,7 +41,7 @@ export class Depot {
   }
 
   /** Reads these chunks, and no other bytes. Those that are missing or have changed are `damaged`. */
-  async fetch(rows: Iterable<ChunkRow>) {
+  async fetch(rows: Iterable<ChunkRow>, room?: Uint8Array) {
     const sorted = [...groupBy(rows, ({ pack }) => pack).values()].flatMap((ofPack) =>
       ofPack.sort((a, b) => a.start - b.start),
     );
@@ -55,7 +55,7 @@ export class Depot {
       return { id, size, codec, start: end - length, length };
     });
 
-    const data = new Uint8Array(end);
+    const data = room && end <= room.length ? room.subarray(0, end).fill(0) : new Uint8Array(end);
     const unread = runs.values();
     const readRuns = async () => {
       for (const { pack, start, at, length } of unread)
@@ -67,8 +67,8 @@ export class Depot {
   }
 
   /** The quickest look that tells whether a put may rely on these chunks. Gives those that it may not. */
-  async probe(rows: ChunkRow[]): Promise<ChunkRow[]> {
-    if (this.store.near) return (await this.fetch(rows)).damaged;
+  async probe(rows: ChunkRow[], room: Uint8Array): Promise<ChunkRow[]> {
+    if (this.store.near) return (await this.fetch(rows, room)).damaged;
     const looks = [...groupBy(rows, ({ pack }) => pack)].map(async ([pack, ofPack]) => {
       const size = (await this.store.size(pack)) ?? 0;
       return ofPack.filter(({ start, length }) => start + length > size);

@@ -1,4 +1,5 @@
 import { abortError, asWaybillError, type ErrorCode, WaybillError } from '../support/errors.js';
+import { movablesOf } from '../support/movables.js';
 import type { Call, Caller } from '../support/service.js';
 import { onAbort } from '../support/signals.js';
 import type { Method } from './services.js';
@@ -25,7 +26,7 @@ interface Reader {
 }
 
 export interface Port {
-  postMessage(messages: unknown): void;
+  postMessage(messages: unknown, moved: ArrayBuffer[]): void;
   on(event: 'message', listener: (messages: Message[]) => void): unknown;
   ref(): void;
   unref(): void;
@@ -195,8 +196,14 @@ export class Channel {
   readonly #flush = (): void => {
     const messages = this.#outbox;
     this.#outbox = [];
-    this.#port.postMessage(messages);
+    this.#port.postMessage(messages, messages.flatMap(parcelOf));
   };
+}
+
+/** A parcel of chunks is given away with its request or reply, so it moves across if it is not shared. */
+function parcelOf(message: Message): ArrayBuffer[] {
+  const { parcel } = ((message[0] === 'call' ? message[3] : message[2]) ?? {}) as { parcel?: object };
+  return parcel ? movablesOf(parcel) : [];
 }
 
 function faultOf(id: number, error: unknown): Message {

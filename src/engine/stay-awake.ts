@@ -18,8 +18,8 @@ export function stayAwakeAfterSending(port: Port): Port {
     on: (event, listener) => port.on(event, listener),
     ref: () => port.ref(),
     unref: () => port.unref(),
-    postMessage(messages) {
-      port.postMessage(messages);
+    postMessage(messages, moved) {
+      port.postMessage(messages, moved);
       until = performance.now() + awakeMs;
       if (!turning) turn();
     },

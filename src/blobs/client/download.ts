@@ -1,6 +1,5 @@
 import { untilAborted } from '../../support/signals.js';
 import { damagedError } from '../errors.js';
-import { chunkBytes } from '../format/chunker.js';
 import { sizeOf } from '../format/recipe.js';
 import type { Parcel } from '../messages.js';
 import { strideBytes } from '../sizes.js';
@@ -13,9 +12,6 @@ export interface ReadOptions extends TransferOptions {
   end?: number;
 }
 
-/** A stride's chunks may reach over both its ends. */
-const roomBytes = strideBytes + 2 * chunkBytes.max;
-
 /**
  * A blob's bytes, every chunk checked, with the next few strides on their way. If the reader only
  * `borrows` them, a piece's memory is used again once the next is asked for.
@@ -23,7 +19,6 @@ const roomBytes = strideBytes + 2 * chunkBytes.max;
 export async function* download(session: Session, blob: string, options: ReadOptions, borrows: boolean) {
   const { start = 0, end: last = Infinity, signal, onProgress } = options;
   const { blobs, mill, gate } = session;
-  const spare: Uint8Array[] = [];
 
   const ask = (id: string, offset: number) =>
     gate.pass(() =>
@@ -33,10 +28,10 @@ export async function* download(session: Session, blob: string, options: ReadOpt
   async function decode({ id, offset, parcel }: Awaited<ReturnType<typeof ask>>) {
     const { chunks, data } = parcel as Parcel;
     const size = sizeOf(chunks);
-    const room = spare.pop() ?? Buffer.allocUnsafeSlow(borrows && size >= strideBytes / 2 ? roomBytes : size);
-    const { bytes, sound } = await mill.run('decode', size, { bytes: room, data, chunks });
+    const room = borrows ? mill.takeRoom() : undefined;
+    const { bytes, sound } = await mill.run('decode', size, { room, data, chunks });
     if (!sound) throw damagedError(id);
-    return { bytes, piece: bytes.subarray(Math.max(0, start - offset), Math.min(size, last + 1 - offset)) };
+    return { room, piece: bytes.subarray(Math.max(0, start - offset), Math.min(size, last + 1 - offset)) };
   }
 
   // The first reply turns a name into an id, so that a later put under that name can't change this read.
@@ -52,9 +47,9 @@ export async function* download(session: Session, blob: string, options: ReadOpt
 
   for (let [next, done] = [start + strideBytes, 0]; coming.length > 0; ) {
     for (; next < end && coming.length < windowOf(mill); next += strideBytes) expect(ask(first.id, next).then(decode));
-    const { bytes, piece } = await untilAborted(coming.shift() as (typeof coming)[number], signal);
+    const { room, piece } = await untilAborted(coming.shift() as (typeof coming)[number], signal);
     if (piece.length > 0) yield Buffer.from(piece.buffer, piece.byteOffset, piece.length);
-    if (borrows && bytes.length === roomBytes) spare.push(bytes);
+    if (room) mill.returnRoom(room);
     done += piece.length;
     onProgress?.({ bytes: done, total: Math.max(0, end - start) });
   }

@@ -31,5 +31,5 @@ export interface TransferOptions {
 
 /** How many strides of one blob are under way at once. Memory is bounded by this. */
 export function windowOf({ width }: Mill): number {
-  return width + 3;
+  return width + 2;
 }

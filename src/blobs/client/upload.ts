@@ -2,12 +2,20 @@ import { randomUUID } from 'node:crypto';
 import { hasCode, isPassing, WaybillError } from '../../support/errors.js';
 import { formatBytes, limits } from '../../support/limits.js';
 import { untilAborted } from '../../support/signals.js';
-import { chunkBytes } from '../format/chunker.js';
 import { encodeRecipe, sizeOf, startBlobId } from '../format/recipe.js';
 import type { Chunk, Keeping, StoredBlob } from '../messages.js';
 import { strideBytes } from '../sizes.js';
 import { type Session, type TransferOptions, windowOf } from './session.js';
 import type { Reader } from './source.js';
+
+/** A stride that has been cut. Its `tail` goes on into the next. */
+interface Cut {
+  sizes: number[];
+  offset: number;
+  end: number;
+  tail: Uint8Array;
+  last: boolean;
+}
 
 /** One large put. It reads and cuts one stride after another, while the last few are hashed, offered and sent. */
 export class Upload {
@@ -17,7 +25,6 @@ export class Upload {
   readonly #upload = randomUUID();
   readonly #hash = startBlobId();
   readonly #sending: Promise<Chunk[]>[] = [];
-  readonly #spare: Uint8Array[] = [];
   #sentBytes = 0;
   #newBytes = 0;
 
@@ -48,45 +55,42 @@ export class Upload {
   async #sendAll(head: Uint8Array): Promise<void> {
     const { mill } = this.#session;
     for (let [tail, offset, last] = [head, 0, false]; !last; ) {
-      const left = (this.#reader.size ?? Infinity) - offset;
-      const room =
-        this.#spare.pop() ?? new Uint8Array(left < tail.length ? strideBytes : Math.min(left + 1, strideBytes));
-      room.set(tail);
-      const filling = this.#reader.fill(room.subarray(tail.length));
-      const length = tail.length + (await untilAborted(filling, this.#options.signal));
-      last = length < room.length;
-      if (offset + length > limits.maxBlobBytes) {
-        throw new WaybillError('TOO_LARGE', `A blob may have ${formatBytes(limits.maxBlobBytes)}. Split this one.`);
-      }
+      const room = mill.takeRoom();
+      const cutting = this.#readAndCut(room, tail, offset);
+      const sending = cutting.then((cut) => this.#send(room, cut)).finally(() => mill.returnRoom(room));
+      // It is awaited in its turn.
+      sending.catch(() => {});
+      this.#sending.push(sending);
 
-      const { bytes, sizes } = await mill.run('cut', length, { bytes: room, length, last });
-      const cutBytes = sizes.reduce((sum, size) => sum + size, 0);
-      tail = bytes.slice(cutBytes, length);
-      if (sizes.length > 0) {
-        const sending = this.#send(bytes, sizes, offset, cutBytes);
-        // It is awaited in its turn.
-        sending.catch(() => {});
-        this.#sending.push(sending);
-      }
-      offset += cutBytes;
+      ({ tail, last, end: offset } = await untilAborted(cutting, this.#options.signal));
       while (this.#sending.length >= (last ? 1 : windowOf(mill))) await this.#finishOldest();
     }
   }
 
-  async #send(room: Uint8Array, sizes: number[], offset: number, length: number): Promise<Chunk[]> {
-    const { blobs, mill } = this.#session;
-    let { bytes, spans } = await mill.run('identify', length, { bytes: room, sizes });
-    const chunks = spans.map(({ id, size }) => ({ id, size }));
-    const lacking = new Set((await blobs.offer({ upload: this.#upload, offset, chunks })).lacking);
-    spans = spans.filter(({ id }) => lacking.delete(id));
+  async #readAndCut(room: Uint8Array, carried: Uint8Array, offset: number): Promise<Cut> {
+    room.set(carried);
+    const length = carried.length + (await this.#reader.fill(room.subarray(carried.length, strideBytes)));
+    if (offset + length > limits.maxBlobBytes) {
+      throw new WaybillError('TOO_LARGE', `A blob may have ${formatBytes(limits.maxBlobBytes)}. Split this one.`);
+    }
+    const last = length < strideBytes;
+    const sizes = await this.#session.mill.run('cut', length, { bytes: room.subarray(0, length), last });
+    const cutBytes = sizes.reduce((sum, size) => sum + size, 0);
+    return { sizes, offset, end: offset + cutBytes, tail: room.slice(cutBytes, length), last };
+  }
 
+  async #send(bytes: Uint8Array, { sizes, offset, end }: Cut): Promise<Chunk[]> {
+    const { blobs, mill } = this.#session;
+    if (sizes.length === 0) return [];
+    const all = await mill.run('identify', end - offset, { bytes, sizes });
+    const chunks = all.map(({ id, size }) => ({ id, size }));
+    const lacking = new Set((await blobs.offer({ upload: this.#upload, offset, chunks })).lacking);
+
+    const spans = all.filter(({ id }) => lacking.delete(id));
     if (spans.length > 0) {
-      const { bytes: returned, ...parcel } = await mill.run('encode', sizeOf(spans), { bytes, spans });
-      bytes = returned;
-      await blobs.supply({ upload: this.#upload, parcel });
+      await blobs.supply({ upload: this.#upload, parcel: await mill.run('encode', sizeOf(spans), { bytes, spans }) });
       this.#newBytes += sizeOf(spans);
     }
-    if (bytes.length > chunkBytes.max) this.#spare.push(bytes);
     return chunks;
   }
 

@@ -1,10 +1,19 @@
-import { type MessagePort, parentPort } from 'node:worker_threads';
-import { movablesOf } from './movables.js';
+import { getPriority, setPriority } from 'node:os';
+import { MessageChannel, type MessagePort, parentPort } from 'node:worker_threads';
+import { movablesOf } from '../../support/movables.js';
 import { type Tasks, tasks } from './tasks.js';
+
+// Jobs come first. Only on Linux does a thread have a priority of its own.
+if (process.platform === 'linux') setPriority(Math.min(getPriority() + 5, 19));
 
 const port = parentPort as MessagePort;
 
-port.on('message', ([name, input]: [keyof Tasks, never]) => {
-  const output = tasks[name](input);
+/** What moves to a closed port is freed at once. This thread makes too little garbage for it to be collected soon. */
+const drain = new MessageChannel().port1;
+drain.close();
+
+port.on('message', ([name, input]: [keyof Tasks, object]) => {
+  const output = tasks[name](input as never);
   port.postMessage(output, movablesOf(output));
+  drain.postMessage(undefined, movablesOf(input));
 });

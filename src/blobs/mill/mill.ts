@@ -1,7 +1,8 @@
 import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import { asWaybillError, closedError } from '../../support/errors.js';
-import { movablesOf } from './movables.js';
+import { movablesOf } from '../../support/movables.js';
+import { roomBytes } from '../sizes.js';
 import type { Tasks } from './tasks.js';
 
 /** A task on no more than this takes a millisecond or two, which is not worth starting a thread for. */
@@ -23,6 +24,7 @@ export class Mill {
   readonly #threads = new Map<Worker, Order[]>();
   readonly #waiting: Order[] = [];
   readonly #idle = setTimeout(() => this.#retire(), idleMs).unref();
+  readonly #rooms: Uint8Array[] = [];
   #inline: Promise<{ tasks: Tasks }> | undefined;
 
   constructor(threads: boolean) {
@@ -42,6 +44,22 @@ export class Mill {
       this.#dispatch();
     });
   }
+
+  /** Lends memory that the threads share. Moving a stride back and forth would keep their garbage collectors busy. */
+  takeRoom(): Uint8Array {
+    return this.#rooms.pop() ?? new Uint8Array(new SharedArrayBuffer(roomBytes));
+  }
+
+  async withRoom<Result>(use: (room: Uint8Array) => Promise<Result>): Promise<Result> {
+    const room = this.takeRoom();
+    return use(room).finally(() => this.returnRoom(room));
+  }
+
+  /** Nothing may use it any more. */
+  readonly returnRoom = (room: Uint8Array): void => {
+    this.#rooms.push(room);
+    this.#idle.refresh();
+  };
 
   async close(): Promise<void> {
     clearTimeout(this.#idle);
@@ -63,7 +81,11 @@ export class Mill {
   }
 
   #start(): [Worker, Order[]] {
-    const thread = new Worker(new URL('./mill-thread.js', import.meta.url), { execArgv: [], name: 'waybill mill' });
+    const thread = new Worker(new URL('./mill-thread.js', import.meta.url), {
+      execArgv: [],
+      name: 'waybill mill',
+      resourceLimits: { maxYoungGenerationSizeMb: 2 },
+    });
     const orders: Order[] = [];
     this.#threads.set(thread, orders);
     thread.on('message', (output) => {
@@ -80,6 +102,7 @@ export class Mill {
   }
 
   #retire(): void {
+    this.#rooms.length = 0;
     for (const [thread, orders] of this.#threads) if (orders.length === 0) void this.#stop(thread, closedError());
   }
 

@@ -1,8 +1,9 @@
 import { chunkBytes, cut } from '../format/chunker.js';
 import { bytesOf, decode, encode, idOf, type Span } from '../format/codecs.js';
-import type { EncodedChunk } from '../messages.js';
+import { sizeOf } from '../format/recipe.js';
+import type { Parcel } from '../messages.js';
 
-// The heavy work on bytes. A task's `bytes` and `data` move to its thread, and what it returns moves back.
+// The heavy work on bytes. Unless they are in a shared room, they move to the task's thread, and what it returns moves back.
 
 function identify(bytes: Uint8Array, sizes: number[]): Span[] {
   let end = 0;
@@ -14,14 +15,9 @@ function identify(bytes: Uint8Array, sizes: number[]): Span[] {
 }
 
 export const tasks = {
-  cut: ({ bytes, length, last }: { bytes: Uint8Array; length: number; last: boolean }) => ({
-    bytes,
-    sizes: cut(bytes.subarray(0, length), last),
-  }),
-
-  identify: ({ bytes, sizes }: { bytes: Uint8Array; sizes: number[] }) => ({ bytes, spans: identify(bytes, sizes) }),
-
-  encode: ({ bytes, spans }: { bytes: Uint8Array; spans: Span[] }) => ({ bytes, ...encode(bytes, spans) }),
+  cut: ({ bytes, last }: { bytes: Uint8Array; last: boolean }) => cut(bytes, last),
+  identify: ({ bytes, sizes }: { bytes: Uint8Array; sizes: number[] }) => identify(bytes, sizes),
+  encode: ({ bytes, spans }: { bytes: Uint8Array; spans: Span[] }) => encode(bytes, spans),
 
   /** All three at once, for whole blobs that lie end to end. `counts` says how many chunks each has. */
   prepare({ bytes, sizes }: { bytes: Uint8Array; sizes: number[] }) {
@@ -30,11 +26,13 @@ export const tasks = {
       end += size;
       return cut(bytes.subarray(end - size, end), true);
     });
-    return { counts: cuts.map(({ length }) => length), ...encode(bytes, identify(bytes, cuts.flat())) };
+    const { chunks, data } = encode(bytes, identify(bytes, cuts.flat()));
+    return { counts: cuts.map(({ length }) => length), chunks, data: new Uint8Array(data) };
   },
 
-  /** Writes the chunks end to end in `bytes`. */
-  decode({ bytes, data, chunks }: { bytes: Uint8Array; data: Uint8Array; chunks: EncodedChunk[] }) {
+  /** Writes the chunks end to end, in `room` if there is one. */
+  decode({ room, data, chunks }: Parcel & { room?: Uint8Array }) {
+    const bytes = room ?? Buffer.allocUnsafeSlow(sizeOf(chunks));
     let end = 0;
     const sound = chunks.every((chunk) => {
       end += chunk.size;
@@ -44,9 +42,11 @@ export const tasks = {
   },
 
   /** Gives the ids of the chunks that are not what they claim to be. */
-  check({ data, chunks }: { data: Uint8Array; chunks: EncodedChunk[] }) {
+  check({ data, chunks }: Parcel) {
     const room = new Uint8Array(chunkBytes.max);
-    return { bad: chunks.filter((chunk) => !decode(data, chunk, room.subarray(0, chunk.size))).map(({ id }) => id) };
+    return {
+      bad: chunks.filter((chunk) => !decode(data, chunk, room.subarray(0, chunk.size))).map(({ id }) => id),
+    };
   },
 };
 

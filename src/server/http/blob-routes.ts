@@ -18,16 +18,13 @@ import { planDownload } from './downloads.js';
 import type { Incoming, Route } from './route.js';
 import { anyBytes, blobPage, emptyObject, objectOf, storedBlob } from './shapes.js';
 
-/** What a transfer counts as against its token's memory, unless it is known to be smaller. */
-const transferBytes = 4 * strideBytes;
-
 const heldQuery = options({ token: wholeNumber(1, maxInt32) }).required();
 
 /** Files as plain bytes. For these the server is the client that cuts and hashes. */
 export function blobRoutes(desk: FrontDesk): Route[] {
-  /** It makes its own calls, which need no checking, and are not each counted against the token. */
+  /** It makes its own calls, which need no checking, and count against the token as one stride. */
   function sessionOf(visit: Visit, bytes: number) {
-    visit.hold(Math.min(bytes, transferBytes));
+    visit.hold(Math.min(bytes, strideBytes));
     const { blobs } = mapMethods({ blobs: Service }, (method): Method => {
       const send = methodOf(desk.services, 'blobs', method.localName);
       return async (request) => send(request, { caller: desk.authorize(method, visit) });
