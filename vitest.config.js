@@ -17,6 +17,7 @@ export default defineConfig({
     reporters: ['default', noSkipsInCi],
     // Many tests mostly wait, for a lease or a restart.
     maxWorkers: 3,
+    env: { AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true' },
     testTimeout: 60_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 30_000, interval: 20 } },

@@ -1,14 +1,28 @@
+import { randomUUID } from 'node:crypto';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { postgresDialect } from '../../dist/db/postgres/dialect.js';
 import { planning } from '../../dist/db/postgres/driver.js';
 import { Transaction } from '../../dist/db/transaction.js';
+import { Waybill } from '../../dist/waybill.js';
 import { ManualClock } from '../support/clock.js';
+import { MiB, noise } from '../support/content.js';
 import { range } from '../support/helpers.js';
 import { has, PostgresPlace } from '../support/targets.js';
 
 // A plan is made once, often while its tables are all but empty, and must still do when they are huge.
 
-const large = /^(jobs|job_(values|failures|logs|inputs|aliases)|assignments|key_groups|checksums|permits|rate_marks)$/;
+const large =
+  /^(jobs|job_(values|failures|logs|inputs|aliases)|assignments|key_groups|checksums|permits|rate_marks|blobs|chunks|packs|blob_(recipes|holdings|refs|names))$/;
+
+async function useBlobsAs(caller, waybill, blob) {
+  const { blobs } = Waybill.backendOf(waybill).services;
+  const { chunks } = await blobs.listChunks({ blob, offset: 0 }, { caller });
+  await blobs.offer({ upload: randomUUID(), offset: 0, chunks }, { caller });
+  await blobs.read({ blob, offset: 0, length: 1, first: true }, { caller });
+  await blobs.listHolders({ chunk: chunks[0].id, afterId: '' }, { caller });
+  await blobs.list({ afterId: '' }, { caller });
+  await blobs.verify({}, { caller });
+}
 
 async function useEveryFeature(waybill, clock) {
   const { placement, checksums } = waybill;
@@ -30,6 +44,17 @@ async function useEveryFeature(waybill, clock) {
   waybill.queue('plain').work(() => {});
   await waybill.queue('plain').waitForResult(await waybill.queue('plain').add(1));
   await queue.drained();
+
+  const { blobs } = waybill;
+  const blob = await blobs.put(noise(1, MiB), { name: 'scan' });
+  await waybill.queue('files').add(1, { files: { blob, part: noise(1, MiB / 2), small: noise(1, 9) } });
+  waybill.queue('files').work((job) => job.attach('copy', job.files.part));
+  await waybill.queue('files').drained();
+  for (const reach of [undefined, { queues: ['files'], keys: [] }])
+    await useBlobsAs({ name: 'token', reach }, waybill, blob.id);
+  await blobs.delete('scan', { everyone: true });
+  await waybill.queue('files').purge({ state: 'done' });
+  await blobs.gc();
 
   const [one] = [await placement.join({ id: 'one' }), await placement.join({ id: 'two' })];
   await checksums.set('key', 'doc', 'sum', { fence: await placement.assign('doc', { prefer: 'one' }), ttl: 1 });

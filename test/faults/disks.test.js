@@ -1,8 +1,9 @@
 import { execFileSync } from 'node:child_process';
-import { chownSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { chownSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { countsOf, failure, range } from '../support/helpers.js';
+import { MiB, noise, packBytes } from '../support/content.js';
+import { collect, countsOf, failure, range } from '../support/helpers.js';
 import { startPostgres } from '../support/postgres-server.js';
 import { start, startActor } from '../support/processes.js';
 import { has, PostgresPlace, SqlitePlace, temporaryFolder } from '../support/targets.js';
@@ -62,8 +63,42 @@ describe.skipIf(!has.mount)('a full disk gives a clear error, and work goes on o
   });
 });
 
+test.skipIf(!has.mount)('a put that fills the disk leaves no half blob, and its space comes back', async () => {
+  const disk = temporaryFolder();
+  mountSmallDisk(disk)();
+  const place = new SqlitePlace(join(disk, 'data'));
+  const { blobs } = await place.open();
+  const kept = await blobs.put(noise(1, 8 * MiB));
+  await expect(blobs.put(noise(2, 30 * MiB))).rejects.toEqual(failure('DISK_FULL', /Free some space/));
+  await expect(
+    blobs.saveTo(kept.id, join(disk, 'copy')).then(() => blobs.saveTo(kept.id, join(disk, 'copy'))),
+  ).rejects.toEqual(failure('DISK_FULL'));
+  rmSync(join(disk, 'copy'), { force: true });
+  await blobs.gc();
+  expect([await collect(blobs.list()), packBytes(place), readdirSync(disk)]).toMatchObject([
+    [{ id: kept.id }],
+    8 * MiB,
+    ['data'],
+  ]);
+});
+
 describe.skipIf(!has.strace)('syncs', () => {
   const syncs = 'fsync,fdatasync';
+
+  test('a put is acknowledged after its pack, the folder and then the log have been synced', async () => {
+    const trace = join(temporaryFolder(), 'trace');
+    const script = async ({ waybill, say }) => {
+      await waybill.blobs.put(Buffer.from('first'));
+      say('ready');
+      say('acknowledged', await waybill.blobs.put(Buffer.from('second')));
+    };
+    const under = ['strace', '-f', '-y', '--seccomp-bpf', '-o', trace, '-e', `trace=${syncs},write`];
+    expect(await startActor(new SqlitePlace(), script, { under }).exited).toMatchObject({ code: 0 });
+    const during = /ready(.*)acknowledged/s.exec(readFileSync(trace, 'utf8'))[1];
+    for (const synced of ['/blobs/[0-9a-f-]{36}>', '/blobs>']) {
+      expect(during).toMatch(new RegExp(`sync\\(\\d+<[^>]*${synced}.*sync\\(\\d+<[^>]*-wal>`, 's'));
+    }
+  });
 
   test('on SQLite, each acknowledgement follows a sync of the log', async () => {
     const trace = join(temporaryFolder(), 'trace');

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { hasPostgres } from './postgres-server.js';
 import { findProgram } from './programs.js';
+import { hasSeaweed } from './s3-server.js';
 
 function canMount() {
   const folder = mkdtempSync(join(tmpdir(), 'waybill-mount-'));
@@ -22,6 +23,7 @@ export const needs = {
     '`apt-get install strace`, and root',
   ],
   mount: [canMount, 'the full-disk tests', 'root on Linux, to mount a small tmpfs'],
+  s3: [() => hasSeaweed, 'the S3 tests', '`weed` on PATH: `micromamba install -c conda-forge seaweedfs`'],
   python: [() => !!findProgram('python3'), 'the Python worker', '`apt-get install python3`'],
   openssl: [() => !!findProgram('openssl'), 'the TLS tests', '`apt-get install openssl`'],
   script: [() => process.platform === 'linux' && !!findProgram('script'), 'the terminal test', 'Linux, with `script`'],

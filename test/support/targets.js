@@ -42,6 +42,7 @@ export class SqlitePlace extends Place {
   constructor(folder = join(temporaryFolder(), 'data')) {
     super(folder);
     this.file = join(folder, 'waybill.db');
+    this.packFolder = join(folder, 'blobs');
   }
 
   /** A connection that goes round Waybill. */
@@ -72,7 +73,8 @@ export class SqlitePlace extends Place {
 
 export class PostgresPlace extends Place {
   constructor(url = inject('postgresUrl')) {
-    super(url, { schema: `test_${randomBytes(6).toString('hex')}` });
+    super(url, { schema: `test_${randomBytes(6).toString('hex')}`, blobs: join(temporaryFolder(), 'blobs') });
+    this.packFolder = this.options.blobs;
   }
 
   async connect() {
@@ -104,6 +106,7 @@ export class ServedPlace extends Place {
     Object.assign(place, {
       behind,
       settings,
+      packFolder: behind.packFolder,
       connect: () => behind.connect(),
       refuseBadJobs: () => behind.refuseBadJobs(),
     });

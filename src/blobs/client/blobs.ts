@@ -9,7 +9,7 @@ import { callback, check, options, signal, signalOption, wholeNumber } from '../
 import { type PlacedChunk, place, sizeOf } from '../format/recipe.js';
 import type { BlobInfo, Holder, StoredBlob, VerifyResponse } from '../messages.js';
 import { checkBlobName, checkIdOrName, isHash } from '../names.js';
-import { download, type ReadOptions } from './download.js';
+import { borrowStrides, download, type ReadOptions } from './download.js';
 import { save } from './save.js';
 import type { Progress, Session, TransferOptions } from './session.js';
 import { readSource, type Source } from './source.js';
@@ -65,29 +65,25 @@ export class Blobs {
   }
 
   stream(blob: string, options?: ReadOptions): Readable {
-    const pieces = download(this.#session, checkIdOrName(blob), check(readOptions, options ?? {}, 'stream()'), false);
+    const pieces = download(this.#session, checkIdOrName(blob), check(readOptions, options ?? {}, 'stream()'));
     return Readable.from(pieces, { objectMode: false });
   }
 
   async bytes(blob: string, options?: ReadOptions): Promise<Buffer> {
-    const { onProgress, ...rest } = check(readOptions, options ?? {}, 'bytes()');
-    const refuseIfHuge = (progress: Progress) => {
-      if ((progress.total ?? 0) <= maxArrayBytes) return onProgress?.(progress);
-      throw new WaybillError(
-        'TOO_LARGE',
-        `bytes() gives up to ${formatBytes(maxArrayBytes)}. Use stream() or saveTo().`,
-      );
-    };
-    const pieces: Buffer[] = [];
-    for await (const piece of download(
-      this.#session,
-      checkIdOrName(blob),
-      { ...rest, onProgress: refuseIfHuge },
-      false,
-    )) {
-      pieces.push(piece);
+    let [whole, filled] = [Buffer.alloc(0), 0];
+    const strides = borrowStrides(this.#session, checkIdOrName(blob), check(readOptions, options ?? {}, 'bytes()'));
+    for await (const { bytes, total } of strides) {
+      if (total > maxArrayBytes) {
+        throw new WaybillError(
+          'TOO_LARGE',
+          `bytes() gives up to ${formatBytes(maxArrayBytes)}. Use stream() or saveTo().`,
+        );
+      }
+      if (filled === 0) whole = Buffer.allocUnsafeSlow(total);
+      whole.set(bytes, filled);
+      filled += bytes.length;
     }
-    return pieces.length === 1 ? (pieces[0] as Buffer) : Buffer.concat(pieces);
+    return whole;
   }
 
   /** Leaves the whole file at `path`, synced, or else what was there before. */
@@ -96,8 +92,8 @@ export class Blobs {
       path instanceof URL || (typeof path === 'string' && path !== ''),
       `saveTo() takes a path, not ${quote(path)}`,
     );
-    const pieces = download(this.#session, checkIdOrName(blob), check(readOptions, options ?? {}, 'saveTo()'), true);
-    return save(path instanceof URL ? fileURLToPath(path) : path, pieces);
+    const strides = borrowStrides(this.#session, checkIdOrName(blob), check(readOptions, options ?? {}, 'saveTo()'));
+    return save(path instanceof URL ? fileURLToPath(path) : path, strides);
   }
 
   stat(blob: string): Promise<BlobRecord | undefined> {

@@ -1,7 +1,8 @@
 import { untilAborted } from '../../support/signals.js';
 import { damagedError } from '../errors.js';
 import { sizeOf } from '../format/recipe.js';
-import type { Parcel } from '../messages.js';
+import type { Parcel, ReadBlobResponse } from '../messages.js';
+import { inlineBytes } from '../mill/mill.js';
 import { strideBytes } from '../sizes.js';
 import { type Session, type TransferOptions, windowOf } from './session.js';
 
@@ -12,45 +13,63 @@ export interface ReadOptions extends TransferOptions {
   end?: number;
 }
 
+/** Pieces of this size are freed soon after they have been used. */
+const pieceBytes = 256 * 1024;
+
 /**
- * A blob's bytes, every chunk checked, with the next few strides on their way. If the reader only
- * `borrows` them, a piece's memory is used again once the next is asked for.
+ * A blob's bytes, every chunk checked, with the next few strides on their way. Each is only lent, until
+ * the next is asked for. `total` is the size of all of them.
  */
-export async function* download(session: Session, blob: string, options: ReadOptions, borrows: boolean) {
+export async function* borrowStrides({ blobs, mill, gate }: Session, blob: string, options: ReadOptions) {
   const { start = 0, end: last = Infinity, signal, onProgress } = options;
-  const { blobs, mill, gate } = session;
 
-  const ask = (id: string, offset: number) =>
-    gate.pass(() =>
-      blobs.read({ blob: id, offset, length: Math.min(strideBytes, last + 1 - offset), first: offset === start }),
-    );
+  function ask(id: string, offset: number) {
+    const length = Math.min(strideBytes, last + 1 - offset);
+    return gate.pass(() => blobs.read({ blob: id, offset, length, first: offset === start }));
+  }
 
-  async function decode({ id, offset, parcel }: Awaited<ReturnType<typeof ask>>) {
-    const { chunks, data } = parcel as Parcel;
-    const size = sizeOf(chunks);
-    const room = borrows ? mill.takeRoom() : undefined;
-    const { bytes, sound } = await mill.run('decode', size, { room, data, chunks });
-    if (!sound) throw damagedError(id);
-    return { room, piece: bytes.subarray(Math.max(0, start - offset), Math.min(size, last + 1 - offset)) };
+  async function decode({ id, offset, parcel }: ReadBlobResponse) {
+    const size = sizeOf((parcel as Parcel).chunks);
+    const shared = size > inlineBytes;
+    const room = shared ? mill.takeRoom() : Buffer.allocUnsafe(size);
+    const giveBack = () => shared && mill.returnRoom(room);
+    if (await mill.run('decode', size, { ...(parcel as Parcel), room })) {
+      return { bytes: room.subarray(Math.max(0, start - offset), Math.min(size, last + 1 - offset)), giveBack };
+    }
+    giveBack();
+    throw damagedError(id);
   }
 
   // The first reply turns a name into an id, so that a later put under that name can't change this read.
   const first = await untilAborted(ask(blob, start), signal);
   const end = Math.min(first.size, last + 1);
+  const total = Math.max(0, end - start);
   const coming: ReturnType<typeof decode>[] = [];
   const expect = (stride: (typeof coming)[number]) => {
-    // It is awaited in its turn, unless the reader leaves first.
+    // It is awaited in its turn.
     stride.catch(() => {});
     coming.push(stride);
   };
-  expect(decode(first));
 
-  for (let [next, done] = [start + strideBytes, 0]; coming.length > 0; ) {
-    for (; next < end && coming.length < windowOf(mill); next += strideBytes) expect(ask(first.id, next).then(decode));
-    const { room, piece } = await untilAborted(coming.shift() as (typeof coming)[number], signal);
-    if (piece.length > 0) yield Buffer.from(piece.buffer, piece.byteOffset, piece.length);
-    if (room) mill.returnRoom(room);
-    done += piece.length;
-    onProgress?.({ bytes: done, total: Math.max(0, end - start) });
+  try {
+    expect(decode(first));
+    for (let [next, done] = [start + strideBytes, 0]; coming[0]; coming.shift()) {
+      for (; next < end && coming.length < windowOf(mill); next += strideBytes)
+        expect(ask(first.id, next).then(decode));
+      const { bytes, giveBack } = await untilAborted(coming[0], signal);
+      yield { bytes, total };
+      done += bytes.length;
+      onProgress?.({ bytes: done, total });
+      giveBack();
+    }
+  } finally {
+    for (const stride of coming) stride.then(({ giveBack }) => giveBack()).catch(() => {});
+  }
+}
+
+/** A blob's bytes, in pieces that are the reader's own. */
+export async function* download(session: Session, blob: string, options: ReadOptions): AsyncGenerator<Buffer> {
+  for await (const { bytes } of borrowStrides(session, blob, options)) {
+    for (let at = 0; at < bytes.length; at += pieceBytes) yield Buffer.from(bytes.subarray(at, at + pieceBytes));
   }
 }

@@ -14,6 +14,6 @@ drain.close();
 
 port.on('message', ([name, input]: [keyof Tasks, object]) => {
   const output = tasks[name](input as never);
-  port.postMessage(output, movablesOf(output));
+  port.postMessage(output);
   drain.postMessage(undefined, movablesOf(input));
 });

@@ -6,7 +6,7 @@ import { roomBytes } from '../sizes.js';
 import type { Tasks } from './tasks.js';
 
 /** A task on no more than this takes a millisecond or two, which is not worth starting a thread for. */
-const inlineBytes = 512 * 1024;
+export const inlineBytes = 512 * 1024;
 const maxThreads = 4;
 /** With its next task at hand, a thread doesn't wait for a busy application to give it one. */
 const tasksPerThread = 2;

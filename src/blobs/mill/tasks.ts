@@ -1,9 +1,8 @@
 import { chunkBytes, cut } from '../format/chunker.js';
 import { bytesOf, decode, encode, idOf, type Span } from '../format/codecs.js';
-import { sizeOf } from '../format/recipe.js';
 import type { Parcel } from '../messages.js';
 
-// The heavy work on bytes. Unless they are in a shared room, they move to the task's thread, and what it returns moves back.
+// The heavy work on bytes. Unless they are in a shared room, they move to the task's thread for good.
 
 function identify(bytes: Uint8Array, sizes: number[]): Span[] {
   let end = 0;
@@ -30,15 +29,13 @@ export const tasks = {
     return { counts: cuts.map(({ length }) => length), chunks, data: new Uint8Array(data) };
   },
 
-  /** Writes the chunks end to end, in `room` if there is one. */
-  decode({ room, data, chunks }: Parcel & { room?: Uint8Array }) {
-    const bytes = room ?? Buffer.allocUnsafeSlow(sizeOf(chunks));
+  /** Writes the chunks end to end in `room`. False unless they are all what they claim to be. */
+  decode({ room, data, chunks }: Parcel & { room: Uint8Array }) {
     let end = 0;
-    const sound = chunks.every((chunk) => {
+    return chunks.every((chunk) => {
       end += chunk.size;
-      return decode(data, chunk, bytes.subarray(end - chunk.size, end));
+      return decode(data, chunk, room.subarray(end - chunk.size, end));
     });
-    return { bytes, sound };
   },
 
   /** Gives the ids of the chunks that are not what they claim to be. */

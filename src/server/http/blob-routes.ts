@@ -46,7 +46,7 @@ export function blobRoutes(desk: FrontDesk): Route[] {
     streamsBody: true,
     async handle(incoming: Incoming) {
       const session = receiving(incoming);
-      const options = { name: incoming.params.blob, signal: incoming.visit.signal };
+      const options = { name: incoming.params.blob };
       return JSON.stringify(await new Blobs(session, session.uploader).put(incoming.stream, options));
     },
   } as const;
@@ -67,7 +67,7 @@ export function blobRoutes(desk: FrontDesk): Route[] {
         if (!range || method === 'HEAD') return reply;
 
         const session = sessionOf(visit, range.end - range.start);
-        return { ...reply, body: await begun(download(session, blob.id, { ...range, signal: visit.signal }, false)) };
+        return { ...reply, body: await begun(download(session, blob.id, { ...range, signal: visit.signal })) };
       },
     },
     {

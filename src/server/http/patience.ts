@@ -17,8 +17,9 @@ export function limitBodyTime(server: Server, timeoutMs: number): void {
 }
 
 /** The body of an upload, which may take any time, as long as it keeps coming. */
-export async function* patiently(request: IncomingMessage): AsyncIterable<Uint8Array> {
+export async function* patiently(request: IncomingMessage, signal: AbortSignal): AsyncIterable<Uint8Array> {
   for await (const piece of request.iterator({ destroyOnReturn: false })) {
+    signal.throwIfAborted();
     timers.get(request)?.refresh();
     yield piece;
   }

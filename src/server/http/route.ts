@@ -84,7 +84,7 @@ export function mountRoute(app: FastifyInstance, desk: FrontDesk, route: Route):
       method,
       headers,
       body,
-      stream: (route.streamsBody && patiently(request.raw)) as Incoming['stream'],
+      stream: (route.streamsBody && patiently(request.raw, visit.signal)) as Incoming['stream'],
       query: readQuery(request.query as object, route),
     });
     reply.code(status).header('content-type', contentType);
