@@ -15,6 +15,9 @@ import { addRefs, dropHolders, dropRef, dropRefsWhere, type FoundBlob, holdBlobs
 /** How long a loan lasts, and so how long an interrupted put can be resumed. */
 const loanMs = 86_400_000;
 
+/** The application and the admin tokens are one owner, so that what one puts another can name and delete. */
+const ownerOf = ({ name, reach }: Caller) => (reach ? name : application.name);
+
 export const keeperOf = (owner: string) => scoped('kept', owner);
 const borrowerOf = ({ name }: Caller, loan: string) => scoped('loan', scoped(name, loan));
 
@@ -61,22 +64,21 @@ export async function releaseLoan(tx: Transaction, caller: Caller, loan: string)
 export function keepBlobs(tx: Transaction, caller: Caller, kept: [FoundBlob, Keeping | undefined][]): void {
   const refs = new Map<string, Ref>();
   const names = new Map<string, number>();
-  const own = { holder: keeperOf(caller.name), audience: audiences.caller(caller.name), expiresAt: null };
+  const own = { holder: keeperOf(ownerOf(caller)), audience: audiences.caller(ownerOf(caller)), expiresAt: null };
   for (const [blob, { name, loan } = {}] of kept) {
     const ref = loan === undefined ? { ...own, name: blob.id, blob: blob.seq } : lend(tx, caller, loan, blob);
     refs.set(ref.holder + blob.id, ref);
-    if (name !== undefined) names.set(scoped(caller.name, name), blob.seq);
+    if (name !== undefined) names.set(scoped(ownerOf(caller), name), blob.seq);
   }
   addRefs(tx, [...refs.values()]);
   if (names.size > 0) tx.run(upsertNames, { rows: [...names].map(([id, blob]) => ({ id, blob })) });
 }
 
-/** By its id, or by one of the caller's names. An admin also has the application's names. */
+/** By its id, or by one of the caller's names. */
 export async function findBlob(tx: Transaction, caller: Caller, idOrName: string) {
-  const named = (owner: string) => tx.first(selectByName, { id: scoped(owner, idOrName) });
   const blob = isHash(idOrName)
     ? await tx.first(selectById, { id: idOrName })
-    : ((await named(caller.name)) ?? (caller.reach ? undefined : await named(application.name)));
+    : await tx.first(selectByName, { id: scoped(ownerOf(caller), idOrName) });
   const readable = blob && (await readableBlobs(tx, caller, [blob.seq])).size > 0;
   return readable ? (blob as typeof blob & FoundBlob) : undefined;
 }
@@ -101,7 +103,7 @@ export async function deleteBlob(tx: Transaction, caller: Caller, { blob: idOrNa
   const { seq: blob, id } = await requireBlob(tx, caller, idOrName);
   const dropped = await (everyone
     ? dropEveryKeeper(tx, { blob })
-    : dropRef(tx, { holder: keeperOf(caller.name), name: id }));
-  tx.run(deleteNames, { blob, prefix: everyone ? '' : scoped(caller.name, '') });
+    : dropRef(tx, { holder: keeperOf(ownerOf(caller)), name: id }));
+  tx.run(deleteNames, { blob, prefix: everyone ? '' : scoped(ownerOf(caller), '') });
   return dropped > 0;
 }
