@@ -100,11 +100,11 @@ onEachTarget((newPlace) => {
   test('many small blobs share packs, and are listed in pages', async () => {
     const place = newPlace();
     const { blobs } = await place.open();
-    const stored = await Promise.all(range(1200).map((n) => blobs.put(Buffer.from(`file ${n % 1100}`))));
+    const stored = await Promise.all(range(1200).map((n) => blobs.put(Buffer.from(`file ${Math.floor((n * 11) / 12)}`))));
     expect(stored.filter(({ newBytes }) => newBytes > 0)).toHaveLength(1100);
     expect(packsOf(place).length).toBeLessThan(5);
     expect((await collect(blobs.list())).map(({ id }) => id)).toEqual([...new Set(stored.map(({ id }) => id))].sort());
-    expect(`${await blobs.bytes(stored[1099].id)}`).toBe('file 1099');
+    expect(`${await blobs.bytes(stored[1199].id)}`).toBe('file 1099');
   });
 
   test('a failing source leaves nothing, and saveTo leaves the whole file or what was there', async () => {
