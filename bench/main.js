@@ -70,7 +70,7 @@ for (const name of positionals.length > 0 ? positionals : Object.keys(suites)) {
   console.log();
   printTable(
     [suite.title, ...figures],
-    [...results].map(([who, all]) => [who, ...figures.map((key) => format(all[key]))]),
+    [...results].map(([who, all]) => [who, ...figures.map((key) => (key in all ? format(all[key]) : ''))]),
   );
   for (const target of suite.targets ?? []) verdicts.push([suite.title, ...judge(target, results)]);
 }

@@ -30,6 +30,9 @@ export const contenders = {
   'Redis, a lock for each assignment': { module: 'redis-placement', server: 'valkey' },
   'Redis, the same, pipelined under the lock': { module: 'redis-placement', server: 'valkey', pipelined: true },
   'Waybill, as commands': { module: 'waybill-cli', server: 'folder' },
+  Negentropy: { module: 'negentropy', server: 'folder' },
+  'Waybill, two nodes': { module: 'waybill-nodes', server: 'folder' },
+  'Redis, appendfsync always': { module: 'redis-state', server: 'valkey, synced' },
   restic: { module: 'restic', server: 'folder, for restic' },
   borg: { module: 'borg', server: 'folder, for borg' },
   'A synced file each': { module: 'plain-files', server: 'folder' },
@@ -65,6 +68,27 @@ const crowded = (state) => ({
     { who, figure: 'megabytes', atMost: 250 },
     { who, figure: 'countsMs', atMost: 50 },
   ]),
+});
+
+const linked = 'Waybill, two nodes';
+
+const differences = (count, span) => ({
+  title: `Finding ${count.toLocaleString('en-US')} differences among 1,000,000 keys written in a ${span}`,
+  workload: 'findDifferences',
+  shape: { count, spanMs: { year: 365 * 86_400_000, second: 1000 }[span] },
+  who: [linked, 'Negentropy'],
+  targets: [
+    ratio(linked, ['Negentropy'], { figure: 'kilobytes', atMost: 0.5 }),
+    ratio(linked, ['Negentropy'], { figure: 'seconds', atMost: 1 }),
+    { who: linked, figure: 'roundTrips', atMost: 6 },
+  ],
+});
+
+const bounded = (title, workload, bounds) => ({
+  title,
+  workload,
+  who: [linked],
+  targets: Object.entries(bounds).map(([figure, bound]) => ({ who: linked, figure, ...bound })),
 });
 
 /** A target is about the figure `rate` unless it names another. */
@@ -243,5 +267,24 @@ export const suites = {
     workload: 'pickupDuringPut',
     who: [sqlite],
     targets: [{ who: sqlite, figure: 'p99Ms', atMost: 20 }],
+  },
+  ...Object.fromEntries(
+    ['year', 'second'].flatMap((span) =>
+      [100, 10_000].map((count) => [`differences-${count}-${span}`, differences(count, span)]),
+    ),
+  ),
+  fill: bounded('Filling an empty node with 1,000,000 keys, and then idling', 'fillThenIdle', {
+    rate: { atLeast: 100_000 },
+    megabytes: { atMost: 300 },
+    bytesPerDigest: { atMost: 300 },
+    idlePercent: { atMost: 1 },
+  }),
+  sites: bounded('200 idle sites on one hub', 'idleSites', { percent: { atMost: 10 }, megabytes: { atMost: 500 } }),
+  'linked-watch': bounded('A write seen by a linked watcher', 'linkedWatch', { ms: { atMost: 5 } }),
+  puts: {
+    title: '64 callers of put',
+    workload: 'puts',
+    who: [sqlite, postgres, served, 'Redis, appendfsync always'],
+    targets: ours.map((who) => ({ who, figure: 'overAdds', atLeast: 0.8 })),
   },
 };

@@ -3,9 +3,9 @@ import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import type { Location, S3Settings } from './blobs/stores/store.js';
 import type { Target } from './db/connect.js';
-import type { ServerTarget } from './engine/config.js';
 import { demand } from './support/errors.js';
 import { options } from './support/options.js';
+import type { ServerTarget } from './support/server-target.js';
 
 export const s3Options = options({
   endpoint: z.url({ protocol: /^https?$/ }),

@@ -4,14 +4,15 @@ import { z } from 'zod';
 import { blobLocation, s3Options } from './blob-location.js';
 import type { S3Settings } from './blobs/stores/store.js';
 import type { Target } from './db/connect.js';
-import type { ServerTarget } from './engine/config.js';
-import { serverTarget } from './engine/server-target.js';
+import type { ReplicationOptions } from './links/client/options.js';
 import type { Clock } from './support/clock.js';
 import type { Duration } from './support/duration.js';
 import { WaybillError } from './support/errors.js';
 import { limits } from './support/limits.js';
-import { type Pem, pem } from './support/network.js';
+import { clientTls, type Pem } from './support/network.js';
 import { callback, check, duration, options, wholeNumber } from './support/options.js';
+import type { ServerTarget } from './support/server-target.js';
+import { serverTarget } from './support/server-target.js';
 
 export interface OpenOptions {
   /** Create the folder if it holds no data yet. Default true. */
@@ -35,6 +36,7 @@ export interface OpenOptions {
   maxBlocked?: Duration;
   /** How long a call waits for a database that is locked or can't be reached. Default 15 s. */
   busyTimeout?: Duration;
+  replication?: ReplicationOptions;
   /** For a server. Default `$WAYBILL_TOKEN`. */
   token?: string;
   /** For `grpcs://`: the authority that signed the server's certificate, and our own if it asks for one. */
@@ -50,6 +52,12 @@ export interface OpenOptions {
 const between = (minMs: number, maxMs: number, range: string) =>
   duration.refine((ms) => ms === undefined || (ms >= minMs && ms <= maxMs), `expected ${range}`);
 
+export const replicationOptions = options({
+  digestInterval: between(10, 86_400_000, 'from 10 ms to a day'),
+  bucket: between(10, 86_400_000, 'from 10 ms to a day'),
+  maxClockSkew: between(1000, 86_400_000, 'from a second to a day'),
+});
+
 const openOptions = options({
   create: z.boolean(),
   onError: callback<(error: WaybillError) => void>(),
@@ -57,13 +65,14 @@ const openOptions = options({
   migrate: z.boolean(),
   blobs: z.string().trim().min(1),
   s3: s3Options,
+  replication: replicationOptions,
   schema: z.string().regex(/^[a-z_][a-z0-9_]{0,62}$/, 'expected up to 63 lower-case letters, digits and underscores'),
   poolSize: wholeNumber(1, 1000),
   lease: between(limits.minLeaseMs, limits.maxLeaseMs, 'from 200 ms to a day'),
   maxBlocked: duration,
   busyTimeout: between(1, 86_400_000, 'from 1 ms to a day'),
   token: z.string(),
-  tls: options({ ca: pem, cert: pem, key: pem }).refine(({ cert, key }) => !cert === !key, 'give both cert and key'),
+  tls: clientTls,
   insecure: z.boolean(),
   clock: z.custom<Clock>(isClock, 'expected an object with now() and after()'),
   random: callback<() => number>(),
@@ -88,6 +97,7 @@ export function resolveOpen(url: unknown, given: unknown) {
     blobs = (url === undefined && /^postgres/i.test(process.env.WAYBILL_URL ?? '') && process.env.WAYBILL_BLOBS) ||
       undefined,
     s3,
+    replication: { digestInterval = 5000, bucket = 60_000, maxClockSkew = 60_000 } = {},
     tls,
     insecure,
     onError,
@@ -104,8 +114,9 @@ export function resolveOpen(url: unknown, given: unknown) {
       ? { kind: 'postgres', url: checkUrl(place), schema, poolSize, stallTimeoutMs: Math.ceil(leaseMs / 2) }
       : { kind: 'sqlite', file: fileOf(place), create, threads: thread };
 
+  const replication = { digestIntervalMs: digestInterval, bucketMs: bucket, maxSkewMs: maxClockSkew };
   return {
-    engine: { target, blobs: blobLocation(target, blobs, s3), threads: thread, migrate, busyTimeoutMs },
+    engine: { target, blobs: blobLocation(target, blobs, s3), threads: thread, replication, migrate, busyTimeoutMs },
     presence: { leaseMs, maxBlockedMs, patienceMs: busyTimeoutMs },
     thread,
     onError,

@@ -4,6 +4,10 @@ import { Uploader } from './blobs/client/uploader.js';
 import { Mill } from './blobs/mill/mill.js';
 import type { BackendConfig } from './engine/config.js';
 import type { Backend } from './engine/services.js';
+import { Link } from './links/client/link.js';
+import { Links } from './links/client/links.js';
+import { type LinkOptions, readLink } from './links/client/options.js';
+import type { Session as LinksSession } from './links/client/session.js';
 import { type OpenOptions, resolveOpen } from './open-options.js';
 import { Checksums } from './placement/client/checksums.js';
 import { Elections } from './placement/client/elections.js';
@@ -19,11 +23,15 @@ import { type CloseOptions, readGrace } from './queue/client/options.js';
 import { Queue } from './queue/client/queue.js';
 import { type QueueStats, toStats } from './queue/client/records.js';
 import type { Session } from './queue/client/session.js';
+import { Courier } from './state/client/courier.js';
+import type { Session as StateSession } from './state/client/session.js';
+import { State } from './state/client/state.js';
 import { type Clock, systemClock } from './support/clock.js';
 import type { Report } from './support/errors.js';
 import { Gate } from './support/gate.js';
 import { createIdMinter } from './support/ids.js';
 import { createReporter } from './support/reporter.js';
+import { pause } from './support/signals.js';
 import { Tokens } from './tokens/client.js';
 
 type Opened = Backend & Pick<BackendConfig, 'target'> & { mill: Mill };
@@ -43,13 +51,16 @@ export async function open(url?: string | URL, options?: OpenOptions): Promise<W
 
 export class Waybill implements AsyncDisposable {
   readonly blobs: Blobs;
+  readonly state: State;
+  readonly links: Links;
   readonly placement: Pool;
   readonly elections: Elections;
   readonly checksums: Checksums;
   readonly tokens: Tokens;
   readonly #backend: Opened;
-  readonly #session: Session & PlacementSession;
+  readonly #session: Session & PlacementSession & StateSession & LinksSession;
   readonly #crew: Crew;
+  readonly #emptied = new AbortController();
   #closed: Promise<void> | undefined;
 
   /** @internal */
@@ -74,6 +85,8 @@ export class Waybill implements AsyncDisposable {
       mintId: createIdMinter(() => clock.now()),
     };
     this.#crew = new Crew(this.#session);
+    this.state = new State(this.#session, new Courier(services.state));
+    this.links = new Links(this.#session);
     this.placement = new Pool(this.#session);
     this.elections = new Elections(this.#session);
     this.checksums = new Checksums(this.#session);
@@ -108,6 +121,15 @@ export class Waybill implements AsyncDisposable {
     return this.#session.gate.pass(async () => (await this.#session.queues.listQueues({})).queues.map(toStats));
   }
 
+  /** Replicates state with the node that serves `url`. It resolves at once, online or not, and keeps redialling. */
+  link(url: string | URL, options: LinkOptions): Promise<Link> {
+    return this.#session.gate.pass(async () => {
+      const settings = readLink(url, options);
+      await this.#session.links.declare(settings);
+      return new Link(this.#session, this.elections, settings);
+    });
+  }
+
   /** Short-lived secrets that are good only under this name. */
   permits<Value = unknown>(name: string, options?: PermitOptions): Permits<Value> {
     return new Permits(this.#session, name, options);
@@ -119,14 +141,16 @@ export class Waybill implements AsyncDisposable {
    */
   async close(options?: CloseOptions): Promise<void> {
     const graceMs = readGrace(options);
-    const { gate, holdings, presence } = this.#session;
+    const { gate, holdings, presence, uploader } = this.#session;
     const graceEndsAt = performance.now() + graceMs;
     const letGo = () => Promise.all([...holdings].map((close) => close(Math.max(0, graceEndsAt - performance.now()))));
     // Handlers may use their keys, and they and `onRelease` may add jobs, until they have finished.
     const woundUp = this.#crew.close(graceMs).then(letGo);
+    void pause(graceMs, this.#emptied.signal).then(() => uploader.stopWaiting());
     this.#closed ??= (async () => {
       await woundUp;
       await gate.close();
+      this.#emptied.abort();
       // A call that was under way may have joined or been elected since.
       await letGo();
       await presence.stop();

@@ -27,6 +27,7 @@ export async function connect({ url, run, token, folder = url }) {
       const worker = queue.work((job) => handler(job.data), { concurrency });
       return () => worker.close();
     },
+    put: (key, value) => waybill.state.put(key, value),
     folder,
     checkpoint: () => new Database(join(folder, 'waybill.db')).exec('pragma wal_checkpoint(full)').close(),
     putFile: (path) => waybill.blobs.put({ path }),

@@ -29,8 +29,12 @@ export function depotOpener(db: Database, location: Location | undefined) {
       );
     }
     const store = await openStore(location);
-    await checkStore(db, store, location.kind === 'folder' && location.beside);
-    return new Depot(db, store);
+    const beside = location.kind === 'folder' && location.beside;
+    await checkStore(db, store, beside);
+    if (location.kind !== 'folder' || beside) return new Depot(db, store);
+    // A shared folder can be unmounted at any time, and leave an empty one in its place.
+    const put: Store['put'] = (name, parts) => checkStore(db, store, false).then(() => store.put(name, parts));
+    return new Depot(db, { ...store, put });
   }
 
   return {

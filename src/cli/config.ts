@@ -3,6 +3,8 @@ import { dirname, resolve } from 'node:path';
 import { parse } from 'yaml';
 import { z } from 'zod';
 import { s3Options } from '../blob-location.js';
+import { readLink } from '../links/client/options.js';
+import { replicationOptions } from '../open-options.js';
 import type { ServeOptions } from '../server/index.js';
 import { resolveServe, serveSettings } from '../server/options.js';
 import { messageOf, WaybillError } from '../support/errors.js';
@@ -26,6 +28,19 @@ export interface ServeFlags {
 
 const logLevel = oneOf(['debug', 'info', 'warn', 'error', 'silent']);
 
+const tlsFiles = options({ cert: z.string(), key: z.string(), ca: z.string() });
+
+const link = options({
+  url: z.string(),
+  token: z.string(),
+  tokenFile: z.string(),
+  tls: tlsFiles,
+  insecure: z.boolean(),
+  state: z.array(z.string()),
+})
+  .required({ url: true })
+  .refine(({ token, tokenFile }) => !token !== !tokenFile, 'give either token or tokenFile');
+
 const fileKeys = options({
   ...Object.fromEntries(Object.keys(serveSettings).map((key) => [key, z.unknown()])),
   url: z.string(),
@@ -34,7 +49,9 @@ const fileKeys = options({
   s3: s3Options,
   poolSize: z.number(),
   tokenFile: z.string(),
-  tls: options({ cert: z.string(), key: z.string(), ca: z.string() }),
+  tls: tlsFiles,
+  replication: replicationOptions,
+  links: z.array(link),
   logLevel,
 });
 
@@ -46,6 +63,8 @@ export async function readConfig(flags: ServeFlags) {
     blobs,
     s3,
     poolSize,
+    replication,
+    links = [],
     logLevel: level = 'info',
     ...file
   } = flags.config ? await readConfigFile(flags.config) : {};
@@ -65,10 +84,21 @@ export async function readConfig(flags: ServeFlags) {
 
   return {
     url: flags.url ?? (process.env.WAYBILL_URL || url),
-    open: { schema: flags.schema ?? schema, blobs: flags.blobs ?? blobs, s3, poolSize },
+    open: { schema: flags.schema ?? schema, blobs: flags.blobs ?? blobs, s3, poolSize, replication },
+    links: await Promise.all(links.map(readLinkConfig)),
     level: check(logLevel, flags.logLevel ?? level, '--log-level'),
     serve,
   };
+}
+
+async function readLinkConfig({ url, tokenFile, ...given }: z.output<typeof link>) {
+  const token =
+    given.token ??
+    (await readFile(tokenFile as string, 'utf8').catch((error) => {
+      throw new WaybillError('INVALID_ARGUMENT', `Can't read a link's token: ${messageOf(error)}.`);
+    }));
+  readLink(url, { ...given, token });
+  return { url, options: { ...given, token } };
 }
 
 async function readConfigFile(path: string): Promise<z.output<typeof fileKeys>> {
@@ -87,12 +117,18 @@ async function readConfigFile(path: string): Promise<z.output<typeof fileKeys>> 
   const config = check(fileKeys, content ?? {}, path);
   const beside = (name: string | undefined) =>
     name && !/:\/\/|-----BEGIN/.test(name) ? resolve(dirname(path), name) : name;
-  const { cert, key, ca } = config.tls ?? {};
+  const tlsBeside = ({ cert, key, ca }: z.output<typeof tlsFiles> = {}) =>
+    present({ cert: beside(cert), key: beside(key), ca: beside(ca) });
   return {
     ...config,
     url: beside(config.url),
     blobs: beside(config.blobs),
     tokenFile: beside(config.tokenFile),
-    tls: present({ cert: beside(cert), key: beside(key), ca: beside(ca) }),
+    tls: tlsBeside(config.tls),
+    links: config.links?.map((each) => ({
+      ...each,
+      tokenFile: beside(each.tokenFile),
+      tls: each.tls && tlsBeside(each.tls),
+    })),
   };
 }

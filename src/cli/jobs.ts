@@ -4,7 +4,7 @@ import type { Action } from '../queue/states.js';
 import { formatBytes } from '../support/limits.js';
 import { check, wholeNumber } from '../support/options.js';
 import { briefly, type SharedFlags, withWaybill } from './target.js';
-import { countOf, print, printableLines, printJsonArray, printTable, toJson, warn } from './terminal.js';
+import { countOf, print, printableLines, printJsonArray, printTable, shorten, toJson, warn } from './terminal.js';
 
 interface JobsFlags extends SharedFlags {
   state?: JobState;
@@ -12,7 +12,6 @@ interface JobsFlags extends SharedFlags {
 }
 
 const defaultTableLimit = 100;
-const maxCellLength = 50;
 const pastTense = { retry: 'Retried', cancel: 'Cancelled', purge: 'Purged' };
 
 function withQueue(name: string, flags: SharedFlags, use: (queue: Queue) => Promise<void>): Promise<void> {
@@ -65,7 +64,6 @@ async function* upTo(limit: number, jobs: AsyncIterable<JobRecord>, sayIfMore: b
 }
 
 function toRow({ id, state, attempt, data, error }: JobRecord) {
-  const shorten = (text: string) => (text.length > maxCellLength ? `${text.slice(0, maxCellLength - 1)}…` : text);
   return [id, state, attempt, shorten(toJson(data)), shorten(error?.message.split('\n')[0] ?? '')];
 }
 

@@ -3,12 +3,13 @@ import { Command } from 'commander';
 import { defineBlobs } from './blob-commands.js';
 import { define, setting } from './define.js';
 import { defineQueueCommands } from './queue-commands.js';
+import { defineLinks, defineState } from './state-commands.js';
 
 // Each command's code is loaded only when it runs, which keeps `--help` quick.
 
 export function createProgram(): Command {
   const program = new Command('waybill')
-    .description('Durable jobs and files, in a folder or on PostgreSQL.')
+    .description('Durable jobs, files and shared state, in a folder or on PostgreSQL.')
     .version(createRequire(import.meta.url)('../../package.json').version)
     .option('--url <url>', 'a folder, postgres://… or grpcs://… (default: $WAYBILL_URL, else ./waybill-data)')
     .addOption(setting('--schema <name>', 'the PostgreSQL schema (default: waybill)'))
@@ -23,6 +24,8 @@ export function createProgram(): Command {
 
   defineQueueCommands(program);
   defineBlobs(program.command('blobs').description('put, get, list, delete or check files'));
+  defineState(program.command('state').description('get, put, list, watch or delete keys'));
+  defineLinks(program);
   defineWorkers(program);
   defineServe(program);
   defineTokens(program.command('tokens').description('create, list, rotate or revoke tokens'));
@@ -65,6 +68,8 @@ function defineTokens(tokens: Command): void {
     elect: 'stand in these elections',
     permit: 'issue, read and redeem permits under these names',
     checksum: 'set and get checksums of these families',
+    read: 'read these keys, and get them over a link',
+    write: 'write these keys, and send them over a link',
   };
   for (const [action, right] of Object.entries(rights)) create.option(`--${action} <names...>`, `may ${right}`);
 

@@ -19,6 +19,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
       ...config.serve,
       logger,
     });
+    for (const { url, options } of config.links) await waybill.link(url, options);
     const withdraw = await announceServer(grpcUrl, tokenFile);
     if (!token) logger.warn('The admin token is not on this machine. `waybill tokens rotate admin` gives a new one.');
     logger.info({ grpcUrl, httpUrl, antriUrl, tokenFile: token && tokenFile }, 'listening');

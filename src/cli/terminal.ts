@@ -5,6 +5,7 @@ import { messageOf } from '../support/errors.js';
 const unsafe = /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
 
 const maxTableRows = 10_000;
+const maxCellLength = 50;
 
 const escapeCode = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 
@@ -35,6 +36,10 @@ export function toJson(value: unknown): string {
     field instanceof Uint8Array ? { base64: Buffer.from(field).toString('base64') } : field,
   );
   return printable(json);
+}
+
+export function shorten(cell: string): string {
+  return cell.length > maxCellLength ? `${cell.slice(0, maxCellLength - 1)}…` : cell;
 }
 
 /** Text is set to the left and numbers to the right. */

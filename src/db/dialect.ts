@@ -66,16 +66,11 @@ export interface Dialect {
   /** True if this transaction has the name, or could take it. See `tryLock`. */
   tryLock(name: Expression<string>): RawBuilder<boolean>;
 
-  /** Selects the `mark` of this transaction's writes. See `changeMark`. */
-  readonly changeMark: RawBuilder<{ mark: number }>;
-  /** Selects the lowest `mark` that an uncommitted write may have. See `changeHorizon`. */
-  readonly changeHorizon: RawBuilder<{ mark: number }>;
-
   /** Makes other migrators wait until this transaction ends. */
   readonly lockMigrations: RawBuilder<unknown>;
   /** Selects a row if the table exists. */
   findTable(name: string): RawBuilder<unknown>;
-  /** What must exist before the first table, and what the dialect itself stores. */
+  /** What must exist before the first table. */
   readonly foundation: RawBuilder<unknown>[];
   /** Ends the definition of a table of small rows that are always found by their primary key. */
   readonly storedByKey: RawBuilder<unknown>;

@@ -1,16 +1,9 @@
 import type { Location } from '../blobs/stores/store.js';
 import type { Target } from '../db/connect.js';
+import type { Dial, Replication } from '../links/context.js';
 import type { Clock } from '../support/clock.js';
 import type { Report } from '../support/errors.js';
-
-export interface ServerTarget {
-  kind: 'grpc';
-  /** Servers of one node. A call goes to the one that last worked. */
-  addresses: string[];
-  token: string;
-  /** PEM texts. Absent for no TLS. */
-  tls?: { ca?: string; cert?: string; key?: string };
-}
+import type { ServerTarget } from '../support/server-target.js';
 
 /** Plain data, so that it can cross to the engine's thread. */
 export interface BackendConfig {
@@ -18,6 +11,7 @@ export interface BackendConfig {
   blobs: Location | undefined;
   /** Whether more threads may be started. */
   threads: boolean;
+  replication: Replication;
   migrate: boolean;
   busyTimeoutMs: number;
 }
@@ -27,4 +21,6 @@ export interface Hooks {
   report: Report;
   clock?: Clock;
   random?: () => number;
+  /** Replaces the network, in simulations. */
+  dial?: Dial;
 }

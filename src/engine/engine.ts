@@ -3,24 +3,33 @@ import { connect, type Target } from '../db/connect.js';
 import { migrate } from '../db/migrate.js';
 import type { Part } from '../db/part.js';
 import { keepUp } from '../db/upkeep.js';
+import type { Dial } from '../links/context.js';
+import { linksPart } from '../links/part.js';
 import { placementPart } from '../placement/part.js';
 import { upkeepLeadership } from '../placement/upkeep/leadership.js';
 import { queuePart } from '../queue/part.js';
+import { statePart } from '../state/part.js';
 import { systemClock } from '../support/clock.js';
 import { tokensPart } from '../tokens/part.js';
 import { bind } from './bind.js';
 import type { BackendConfig, Hooks } from './config.js';
 import { engineServices } from './services.js';
 
+const dialByGrpc: Dial = async function* (...args) {
+  yield* (await import('./dial.js')).dial(...args);
+};
+
 /** Opens the database, assembles the parts on it and starts their upkeep, all in this thread. */
 export async function openEngine(config: BackendConfig & { target: Target }, hooks: Hooks) {
-  const { report, clock = systemClock, random = Math.random } = hooks;
+  const { report, clock = systemClock, random = Math.random, dial = dialByGrpc } = hooks;
   const db = await connect(config.target, { busyTimeoutMs: config.busyTimeoutMs, clock: hooks.clock, report });
 
   const context = { db, clock, random };
   const [placement, queue, tokens] = [placementPart(context), queuePart(context), tokensPart(context)];
   const blobs = blobsPart(context, config.blobs, config.threads);
-  const parts: Part<unknown>[] = [placement, blobs, queue, tokens];
+  const state = statePart(context);
+  const links = linksPart(context, { ...state.shared, ...config.replication, dial, report });
+  const parts: Part<unknown>[] = [placement, blobs, queue, state, links, tokens];
   db.chores.push(...parts.flatMap((part) => part.chores ?? []));
   try {
     const migrations = parts.flatMap((part) => part.migrations);
@@ -33,7 +42,14 @@ export async function openEngine(config: BackendConfig & { target: Target }, hoo
   const leads = upkeepLeadership(context);
   const upkeep = parts.flatMap((part) => part.upkeep).map((task) => keepUp(task, context, leads, report));
   return {
-    services: bind(engineServices, { ...placement.services, ...blobs.services, ...queue.services, ...tokens.services }),
+    services: bind(engineServices, {
+      ...placement.services,
+      ...blobs.services,
+      ...queue.services,
+      ...state.services,
+      ...links.services,
+      ...tokens.services,
+    }),
     async close() {
       await Promise.all([db.close(), blobs.close(), ...upkeep]);
     },

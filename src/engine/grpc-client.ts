@@ -1,10 +1,11 @@
+import { Readable, type Writable } from 'node:stream';
 import type { DescMethod } from '@bufbuild/protobuf';
 import { Client, credentials, Metadata, type ServiceError, status } from '@grpc/grpc-js';
 import { abortError, closedError, type ErrorCode, WaybillError } from '../support/errors.js';
+import type { ServerTarget } from '../support/server-target.js';
 import { onAbort } from '../support/signals.js';
-import type { ServerTarget } from './config.js';
-import type { Method } from './services.js';
-import { type Codec, codeTrailer, maxReplyBytes } from './wire.js';
+import { type Codec, codeTrailer, maxReplyBytes } from '../support/wire.js';
+import { type Method, streamsRequests } from './services.js';
 
 const channelOptions = {
   'grpc.max_receive_message_length': maxReplyBytes,
@@ -48,10 +49,12 @@ export class GrpcClient {
     if (method.methodKind === 'unary') {
       return (request, call) => this.#call(codec, request as object, call?.signal, timeoutOf?.(request as never));
     }
-    if (method.methodKind === 'server_streaming') {
-      return (request, call) => this.#stream(codec, request as object, call?.signal);
-    }
-    throw new Error(`${method} streams its requests, which this client can't send`);
+    return (request, call) =>
+      this.#stream(
+        codec,
+        streamsRequests(method) ? (request as AsyncIterable<object>) : [request as object],
+        call?.signal,
+      );
   }
 
   close(): void {
@@ -82,10 +85,18 @@ export class GrpcClient {
     });
   }
 
-  async *#stream(codec: Codec, request: object, signal: AbortSignal | undefined): AsyncIterable<unknown> {
+  async *#stream(
+    codec: Codec,
+    requests: AsyncIterable<object> | object[],
+    signal: AbortSignal | undefined,
+  ): AsyncIterable<unknown> {
     const server = this.#current;
     const { path, requestSerialize: encode, responseDeserialize: decode } = codec;
-    const call = this.#client().makeServerStreamRequest(path, encode, decode, request, this.#metadata);
+    const call = this.#client().makeBidiStreamRequest(path, encode, decode, this.#metadata);
+    // A failure of the call shows in its replies.
+    Readable.from(requests, { highWaterMark: 1 })
+      .on('error', () => call.cancel())
+      .pipe(call as Writable);
     const untrack = this.#track(call, signal);
     try {
       yield* call;

@@ -2,10 +2,10 @@ import type { DescMethod } from '@bufbuild/protobuf';
 import { Heartbeats } from '../generated/waybill/v1/heartbeats_pb.js';
 import { Tokens } from '../generated/waybill/v1/tokens_pb.js';
 import { hasCode } from '../support/errors.js';
-import type { ServerTarget } from './config.js';
+import type { ServerTarget } from '../support/server-target.js';
+import { loadCodecs } from '../support/wire.js';
 import { GrpcClient } from './grpc-client.js';
 import { mapMethods, servedMethods, servedServices } from './services.js';
-import { loadCodecs } from './wire.js';
 
 /** Connects to a node's servers, and checks that one of them accepts the token. */
 export async function connectToServer(target: ServerTarget, timeoutMs: number) {

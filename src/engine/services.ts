@@ -5,9 +5,11 @@ import { Blobs } from '../generated/waybill/v1/blobs_pb.js';
 import { Checksums, Elections, Permits } from '../generated/waybill/v1/coordination_pb.js';
 import { Events } from '../generated/waybill/v1/events_pb.js';
 import { Heartbeats } from '../generated/waybill/v1/heartbeats_pb.js';
+import { Links } from '../generated/waybill/v1/links_pb.js';
 import { Members, Pools } from '../generated/waybill/v1/pools_pb.js';
 import { Queues, Work } from '../generated/waybill/v1/queue_pb.js';
 import { Schedules } from '../generated/waybill/v1/schedules_pb.js';
+import { State } from '../generated/waybill/v1/state_pb.js';
 import { Tokens } from '../generated/waybill/v1/tokens_pb.js';
 import type { Call, Client, Implementation } from '../support/service.js';
 
@@ -24,6 +26,8 @@ export const servedServices = {
   work: Work,
   schedules: Schedules,
   events: Events,
+  state: State,
+  links: Links,
   tokens: Tokens,
 };
 export const servedMethods = Object.values(servedServices).flatMap(({ methods }) => methods);
@@ -56,6 +60,10 @@ export function mapMethods<Of extends Descriptors>(
 
 export function methodOf(services: object, service: string, name: string): Method {
   return (services as Record<string, Record<string, Method>>)[service]?.[name] as Method;
+}
+
+export function streamsRequests({ methodKind }: DescMethod): boolean {
+  return methodKind === 'bidi_streaming';
 }
 
 export function streamsReplies({ methodKind }: DescMethod): boolean {

@@ -41,7 +41,11 @@ export function decide({ name: who, admin, allow }: Token, anyOf: string[], name
   const granted = anyOf.filter((action) => patternsOf(action).some((pattern) => !name || includes(pattern, name)));
   if (granted.length === 0) throw deniedError(who, `${anyOf.join(' or ')}${name ? ` on ${quote(name)}` : ''}`);
   const ownJobsOnly = granted.every((action) => action === 'add');
-  const reach = { queues: ['work', 'inspect', 'manage'].flatMap(patternsOf), keys: patternsOf('read') };
+  const reach = {
+    queues: ['work', 'inspect', 'manage'].flatMap(patternsOf),
+    keys: patternsOf('read'),
+    writes: patternsOf('write'),
+  };
   const caller = { name: who, ownJobsOnly, reach };
   return name ? caller : { ...caller, within: granted.flatMap(patternsOf) };
 }

@@ -2,8 +2,10 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type DescField, type DescMessage, type DescMethod, getOption, ScalarType } from '@bufbuild/protobuf';
 import { blobChecks } from '../blobs/checks.js';
 import { max_request_mib } from '../generated/waybill/v1/permission_pb.js';
+import { linkChecks } from '../links/checks.js';
 import { placementChecks } from '../placement/checks.js';
 import { queueChecks } from '../queue/checks.js';
+import { stateChecks } from '../state/checks.js';
 import { foreverMs } from '../support/duration.js';
 import { WaybillError } from '../support/errors.js';
 import { inBatches, maxInt32 } from '../support/limits.js';
@@ -11,7 +13,13 @@ import { weigh } from './weigh.js';
 
 type Check = (value: never) => void;
 
-const partChecks: Record<string, Check> = { ...placementChecks, ...blobChecks, ...queueChecks };
+const partChecks: Record<string, Check> = {
+  ...placementChecks,
+  ...blobChecks,
+  ...queueChecks,
+  ...stateChecks,
+  ...linkChecks,
+};
 
 /** Builds the check of a request from outside: every number in range, and whatever its part demands. */
 export function checkerOf(message: DescMessage): (request: object) => void {

@@ -4,11 +4,14 @@ import type { Logger } from 'pino';
 import type { Mill } from '../blobs/mill/mill.js';
 import {
   type Backend,
+  type Clients,
+  mapMethods,
   methodOf,
   type Method as Send,
   servedMethods,
   servedServices,
   streamsReplies,
+  streamsRequests,
 } from '../engine/services.js';
 import { Work } from '../generated/waybill/v1/queue_pb.js';
 import { asWaybillError, WaybillError } from '../support/errors.js';
@@ -66,6 +69,15 @@ export class FrontDesk {
     return (this.#authorizers.get(method) as Authorize)(visit.bearer.token, request);
   }
 
+  /** A service as the visit's token has it, for a client class that the server runs, whose requests need no checking. */
+  clientFor<Name extends keyof typeof servedServices>(name: Name, visit: Visit): Clients<typeof servedServices>[Name] {
+    const { client } = mapMethods({ client: servedServices[name] }, (method) => async (request, call) => {
+      const send = methodOf(this.services, name, method.localName);
+      return send(request, { ...call, caller: this.authorize(method, visit) });
+    });
+    return client as Clients<typeof servedServices>[Name];
+  }
+
   /** Calls at the same moment share one look, since anyone may ask. */
   reachesDatabase(): Promise<boolean> {
     const look = () =>
@@ -97,7 +109,8 @@ export class FrontDesk {
     if (streamsReplies(method)) {
       return (request, visit) => {
         const caller = this.authorize(method, visit, request);
-        check(request);
+        // A stream's requests are checked by their part, as they come.
+        if (!streamsRequests(method)) check(request);
         return send(request, { caller, signal: visit.signal });
       };
     }

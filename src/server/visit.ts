@@ -55,7 +55,13 @@ export class Visit {
     this.#account.bytes += bytes;
   }
 
-  /** The same for its reply, before that is encoded. */
+  /** For a call that streams its requests: all that it has held so far has been passed on. */
+  release(): void {
+    if (this.#account.visits.has(this)) this.#account.bytes -= this.bytes;
+    this.bytes = 0;
+  }
+
+  /** Like `hold`, for its reply, before that is encoded. */
   readonly holdReply = <Reply>(reply: Reply): Reply => {
     const bytes = weigh(reply);
     if (bytes > smallBytes) this.hold(bytes);

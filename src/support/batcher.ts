@@ -1,5 +1,5 @@
 import { batchLength } from './limits.js';
-import { runTogether } from './together.js';
+import { runTogether, type Traits } from './together.js';
 
 interface Pending<Item, Result> {
   item: Item;
@@ -11,10 +11,12 @@ interface Pending<Item, Result> {
 export class Batcher<Item, Result> {
   readonly #send: (items: Item[]) => Promise<Result[]>;
   readonly #bytesOf: (item: Item) => number;
+  readonly #traits: Traits | undefined;
   #pending: Pending<Item, Result>[] = [];
 
   /** `send` gives a result for each item. */
-  constructor(send: (items: Item[]) => Promise<Result[]>, bytesOf: (item: Item) => number = () => 0) {
+  constructor(send: (items: Item[]) => Promise<Result[]>, bytesOf: (item: Item) => number = () => 0, traits?: Traits) {
+    this.#traits = traits;
     this.#send = send;
     this.#bytesOf = bytesOf;
   }
@@ -29,7 +31,7 @@ export class Batcher<Item, Result> {
   readonly flush = (): void => {
     while (this.#pending.length > 0) {
       const length = batchLength(this.#pending, ({ item }) => this.#bytesOf(item));
-      void runTogether(this.#pending.splice(0, length), this.#settle);
+      void runTogether(this.#pending.splice(0, length), this.#settle, this.#traits);
     }
   };
 

@@ -27,6 +27,8 @@ export type ErrorCode =
   | 'STORAGE_FAILED'
   | 'FILE_FAILED'
   | 'DAMAGED'
+  | 'CLOCK_SKEW'
+  | 'LINK_REFUSED'
   | 'INCOMPATIBLE_DATABASE'
   | 'INTERNAL';
 

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { isIPv4 } from 'node:net';
 import { z } from 'zod';
 import { messageOf, WaybillError } from './errors.js';
+import { options } from './options.js';
 
 export interface Address {
   /** An IPv6 address is in brackets. */
@@ -37,3 +38,8 @@ export const pem = z.union([z.string(), z.instanceof(Uint8Array)]).transform((gi
     throw new WaybillError('INVALID_ARGUMENT', `Can't read a TLS file: ${why}.`);
   }
 });
+
+export const clientTls = options({ ca: pem, cert: pem, key: pem }).refine(
+  ({ cert, key }) => !cert === !key,
+  'give both cert and key',
+);

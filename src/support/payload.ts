@@ -19,9 +19,9 @@ export function decodePayload({ json, bytes }: Payload): unknown {
 }
 
 /** `what` names the value in an error, as in "The payload". */
-export function encodePayload(value: unknown, what: string): Payload {
-  if (!(value instanceof Uint8Array)) return { json: encodeJson(value, what, limits.maxPayloadBytes) };
-  checkSize(value.length, what, limits.maxPayloadBytes);
+export function encodePayload(value: unknown, what: string, maxBytes: number = limits.maxPayloadBytes): Payload {
+  if (!(value instanceof Uint8Array)) return { json: encodeJson(value, what, maxBytes) };
+  checkSize(value.length, what, maxBytes);
   // A copy: the caller may reuse its buffer, and a pooled one would drag its slab across threads.
   return { bytes: new Uint8Array(value) };
 }

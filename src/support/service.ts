@@ -19,8 +19,8 @@ export interface Caller {
   readonly ownJobsOnly?: boolean;
   /** In a call that names no one thing, the key expressions of the names that it may see. */
   readonly within?: string[];
-  /** The queues and keys whose files it may read, as key expressions. Absent if it may read every blob. */
-  readonly reach?: { queues: string[]; keys: string[] };
+  /** The queues that it may see, and the keys that it may read and write, as key expressions. Absent for no limits. */
+  readonly reach?: { queues: string[]; keys: string[]; writes: string[] };
 }
 
 export const application: Caller = { name: '' };

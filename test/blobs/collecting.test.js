@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Depot } from '../../dist/blobs/depot.js';
@@ -126,6 +126,34 @@ onEachDatabase((newPlace) => {
     expect(packsOf(place)).not.toContain(pack);
     resume();
     expect(sha256(await reading)).toBe(sha256(bytes.subarray(0, MiB)));
+  });
+
+  test('a damaged recipe is healed by a put, also for a job that has the blob', async () => {
+    const place = newPlace();
+    const waybill = await place.open();
+    const [queue, sql] = [waybill.queue('jobs'), await place.connect()];
+    for (const bytes of [noise(1, KiB), noise(2, MiB)]) {
+      const id = await queue.add(1, { files: { f: bytes } });
+      await sql('update blob_recipes set recipe = substr(recipe, 2)');
+      await waybill.blobs.put(bytes);
+      await waybill.blobs.gc();
+      expect(sha256(await (await queue.get(id)).files.f.bytes())).toBe(sha256(bytes));
+    }
+  });
+
+  test('a pack that can be neither read nor deleted is damage, and holds up no other', async () => {
+    const place = newPlace();
+    const { blobs } = await place.open({ clock: new ManualClock() });
+    const { id } = await blobs.put(noise(1, MiB));
+    const [pack] = packsOf(place);
+    rmSync(pack);
+    mkdirSync(pack);
+    expect((await blobs.verify()).damaged).toEqual([id]);
+    await blobs.delete(id);
+    await expect(blobs.gc()).rejects.toEqual(failure('STORAGE_FAILED'));
+    await blobs.delete((await blobs.put(noise(2, MiB))).id);
+    await blobs.gc();
+    expect(packsOf(place)).toEqual([pack]);
   });
 
   test('wrong or unreadable metadata deletes nothing that is needed', async () => {

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { ManualClock } from '../support/clock.js';
 import { insert, KiB, MiB, noise, sha256 } from '../support/content.js';
 import { collect, failure } from '../support/helpers.js';
 import { startProxy } from '../support/proxy.js';
@@ -72,7 +73,7 @@ describe.skipIf(!has.s3 || !has.postgres)('on PostgreSQL and S3', () => {
     await expect(blobs.put(Buffer.from('lost'))).rejects.toEqual(failure('UNAVAILABLE', /s3:\/\/test/));
     await expect(blobs.verify()).rejects.toEqual(failure('UNAVAILABLE'));
     cutting = undefined;
-    await blobs.gc();
+    await (await place.open({ clock: new ManualClock(Date.now() + 120_000) })).blobs.gc();
     expect(await collect(blobs.list())).toMatchObject([{ id }]);
     expect(await place.packs()).toMatchObject([{ Size: 4 }]);
     expect((await blobs.verify()).damaged).toEqual([]);

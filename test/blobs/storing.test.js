@@ -1,6 +1,6 @@
-import { chmodSync, createReadStream, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, createReadStream, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Readable } from 'node:stream';
+import { PassThrough, Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
 import { open } from '../../dist/index.js';
@@ -100,7 +100,9 @@ onEachTarget((newPlace) => {
   test('many small blobs share packs, and are listed in pages', async () => {
     const place = newPlace();
     const { blobs } = await place.open();
-    const stored = await Promise.all(range(1200).map((n) => blobs.put(Buffer.from(`file ${Math.floor((n * 11) / 12)}`))));
+    const stored = await Promise.all(
+      range(1200).map((n) => blobs.put(Buffer.from(`file ${Math.floor((n * 11) / 12)}`))),
+    );
     expect(stored.filter(({ newBytes }) => newBytes > 0)).toHaveLength(1100);
     expect(packsOf(place).length).toBeLessThan(5);
     expect((await collect(blobs.list())).map(({ id }) => id)).toEqual([...new Set(stored.map(({ id }) => id))].sort());
@@ -124,7 +126,7 @@ onEachTarget((newPlace) => {
 
     const path = join(folder, 'file');
     writeFileSync(path, 'before');
-    chmodSync(path, 0o600);
+    chmodSync(path, 0o660);
     const { id } = await blobs.put(noise(4, 9 * MiB));
     const stop = new AbortController();
     const saving = blobs.saveTo(id, path, { signal: stop.signal, onProgress: () => stop.abort() });
@@ -132,7 +134,7 @@ onEachTarget((newPlace) => {
     await expect(blobs.saveTo(id, folder)).rejects.toEqual(failure('FILE_FAILED', /not a plain file/));
     expect([readdirSync(folder), readFileSync(path, 'utf8')]).toEqual([['file'], 'before']);
     await blobs.saveTo(id, path);
-    expect(statSync(path)).toMatchObject({ size: 9 * MiB, mode: 0o100600 });
+    expect(statSync(path)).toMatchObject({ size: 9 * MiB, mode: 0o100660 });
   });
 });
 
@@ -157,12 +159,44 @@ test('bad input is refused with its cause', async () => {
   await expect(blobs.put('./scan.tif')).rejects.toEqual(invalid(/For a file write \{ path \}/));
   await expect(blobs.put(Readable.from([{}]))).rejects.toEqual(invalid(/bytes or text/));
   await expect(blobs.put(Buffer.alloc(1), { name: 'a'.repeat(64) })).rejects.toEqual(invalid(/not like an id/));
+  for (const stream of [Readable.from(['x']), new Blob(['x']).stream(), inPieces(Buffer.from('x'), 1)]) {
+    await blobs.put(stream);
+    await expect(blobs.put(stream)).rejects.toEqual(invalid(/only once/));
+  }
   await expect(blobs.bytes('x', { start: 2, end: 1 })).rejects.toEqual(invalid(/start is after end/));
   await expect(blobs.stat({ id: 'x' })).rejects.toEqual(invalid(/id or its name/));
   await expect(open(':memory:', { blobs: 'gs://bucket' })).rejects.toEqual(invalid(/s3:\/\/bucket/));
 });
 
+test('close finishes a save that is under way, and gives up on a stream that has stalled', async () => {
+  const waybill = await new SqlitePlace().open();
+  const { id } = await waybill.blobs.put(noise(1, 20 * MiB));
+  const path = join(temporaryFolder(), 'copy');
+  const calls = Promise.allSettled([waybill.blobs.saveTo(id, path), waybill.blobs.put(new PassThrough())]);
+  await waybill.close({ grace: 0 });
+  expect(await calls).toMatchObject([{ status: 'fulfilled' }, { reason: failure('CLOSED') }]);
+  expect(statSync(path).size).toBe(20 * MiB);
+});
+
 describe.skipIf(!has.postgres)('on PostgreSQL', () => {
+  test('several processes can put the same small content at once', async () => {
+    const place = new PostgresPlace();
+    const clients = await Promise.all(range(3).map(() => place.open({ busyTimeout: '5s' })));
+    const putOften = async ({ blobs }) => {
+      for (const _ of range(20)) await blobs.put(Buffer.from('same'));
+    };
+    await Promise.all([...clients, ...clients].map(putOften));
+    expect(await collect(clients[0].blobs.list())).toHaveLength(1);
+  });
+
+  test('a shared folder that has gone is not made again', async () => {
+    const place = new PostgresPlace();
+    const { blobs } = await place.open();
+    await blobs.put(Buffer.from('x'));
+    rmSync(place.packFolder, { recursive: true });
+    await expect(blobs.put(Buffer.from('y'))).rejects.toEqual(failure('INVALID_ARGUMENT', /somewhere other than/));
+  });
+
   test('with no place for blobs, the first use says so', async () => {
     const waybill = await new PostgresPlace().open({ blobs: undefined });
     const refusal = failure('INVALID_ARGUMENT', /every machine can reach/);

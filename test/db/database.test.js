@@ -1,13 +1,12 @@
 import { join } from 'node:path';
 import { sql } from 'kysely';
 import { expect, onTestFinished, test } from 'vitest';
-import { changeHorizon, changeMark } from '../../dist/db/change-cursor.js';
 import { connect } from '../../dist/db/connect.js';
 import { migrate } from '../../dist/db/migrate.js';
 import { rawStatement, statementsOn } from '../../dist/db/statement.js';
 import { resolveOpen } from '../../dist/open-options.js';
-import { deferred, failure, range } from '../support/helpers.js';
-import { has, onEachDatabase, PostgresPlace, temporaryFolder } from '../support/targets.js';
+import { failure, range } from '../support/helpers.js';
+import { onEachDatabase, temporaryFolder } from '../support/targets.js';
 
 const surroundings = { busyTimeoutMs: 5000, report() {} };
 const { statement } = statementsOn();
@@ -67,13 +66,6 @@ onEachDatabase((newPlace) => {
     expect(await notesIn(db)).toEqual(['Z', '_', 'a', 'é']);
   });
 
-  test('change marks rise, and the horizon passes them once they are committed', async () => {
-    const db = await openDatabase(newPlace());
-    const [first, second] = [await db.write(changeMark), await db.write(changeMark)];
-    expect(second).toBeGreaterThan(first);
-    await expect.poll(() => db.read(changeHorizon)).toBeGreaterThan(second);
-  });
-
   test('many processes can migrate at once', async () => {
     const place = newPlace();
     const queues = await Promise.all(range(4).map(() => place.queue()));
@@ -105,21 +97,6 @@ onEachDatabase((newPlace) => {
     await place.open();
     await (await place.queue({ migrate: false })).add(1);
   });
-});
-
-test.skipIf(!has.postgres)('the change horizon never passes a write that commits out of order', async () => {
-  const db = await openDatabase(new PostgresPlace());
-  const [marked, commit] = [deferred(), deferred()];
-  const slow = db.write(async (tx) => {
-    marked.resolve(await changeMark(tx));
-    await commit.promise;
-  });
-  const slowMark = await marked.promise;
-
-  expect(await db.write(changeMark)).toBeGreaterThan(slowMark);
-  expect(await db.read(changeHorizon)).toBeLessThanOrEqual(slowMark);
-  commit.resolve();
-  await slow;
 });
 
 test('a second SQLite file can have settings of its own', async () => {

@@ -7,12 +7,12 @@ import { Waybill } from '../../dist/waybill.js';
 import { ManualClock } from '../support/clock.js';
 import { MiB, noise } from '../support/content.js';
 import { range } from '../support/helpers.js';
-import { has, PostgresPlace } from '../support/targets.js';
+import { has, PostgresPlace, ServedPlace } from '../support/targets.js';
 
 // A plan is made once, often while its tables are all but empty, and must still do when they are huge.
 
 const large =
-  /^(jobs|job_(values|failures|logs|inputs|aliases)|assignments|key_groups|checksums|permits|rate_marks|blobs|chunks|packs|blob_(recipes|holdings|refs|names))$/;
+  /^(jobs|job_(values|failures|logs|inputs|aliases)|assignments|key_groups|checksums|permits|rate_marks|entries|state_digests|blobs|chunks|packs|blob_(recipes|holdings|refs|names))$/;
 
 async function useBlobsAs(caller, waybill, blob) {
   const { blobs } = Waybill.backendOf(waybill).services;
@@ -50,11 +50,20 @@ async function useEveryFeature(waybill, clock) {
   await waybill.queue('files').add(1, { files: { blob, part: noise(1, MiB / 2), small: noise(1, 9) } });
   waybill.queue('files').work((job) => job.attach('copy', job.files.part));
   await waybill.queue('files').drained();
-  for (const reach of [undefined, { queues: ['files'], keys: [] }])
+  for (const reach of [undefined, { queues: ['files'], keys: [], writes: [] }])
     await useBlobsAs({ name: 'token', reach }, waybill, blob.id);
   await blobs.delete('scan', { everyone: true });
   await waybill.queue('files').purge({ state: 'done' });
   await blobs.gc();
+
+  const hub = await ServedPlace.start(undefined, {}, { clock });
+  await hub.node.state.put('a/far', 1);
+  await waybill.state.put('a/near', 'x'.repeat(3000), { ttl: 1, files: { f: noise(1, 9) } });
+  await waybill.state.watch('a/*').next();
+  await waybill.state.delete('gone');
+  const link = await waybill.link(hub.url, { token: hub.server.token, state: ['a/**'] });
+  await link.synced();
+  await Promise.all([link.status(), waybill.state.get('a/far'), waybill.state.deleteMatching('a/far')]);
 
   const [one] = [await placement.join({ id: 'one' }), await placement.join({ id: 'two' })];
   await checksums.set('key', 'doc', 'sum', { fence: await placement.assign('doc', { prefer: 'one' }), ttl: 1 });

@@ -46,6 +46,18 @@ onEachDatabase((newPlace) => {
       expect(sha256(await one.blobs.bytes('secret'))).toBe(sha256(bytes));
     }
 
+    const older = noise(3, MiB);
+    await one.blobs.put(older);
+    const twins = [
+      await other.blobs.put(insert(older, MiB, '!')),
+      await other.blobs.put(older),
+      await other.blobs.put(insert(older, MiB, '?')),
+    ];
+    const [shared] = await collect(other.blobs.chunks(twins[0].id));
+    expect((await collect(other.blobs.holders(shared.id))).map(({ blobId }) => blobId)).toEqual(
+      twins.map(({ id }) => id).sort(),
+    );
+
     const denied = failure('PERMISSION_DENIED');
     await expect(one.blobs.gc()).rejects.toEqual(denied);
     await expect(one.blobs.delete('secret', { everyone: true })).rejects.toEqual(denied);
@@ -170,6 +182,9 @@ test('HTTP takes a body of any size and type, and serves it only as a download',
   const stale = await get(id, { range: 'bytes=0-1', 'if-range': '"other"' }, 'HEAD');
   expect([stale.status, stale.headers.get('content-length')]).toEqual([200, `${17 * MiB}`]);
 
+  expect(
+    (await place.http('PUT', '/v1/blobs/part', { body: 'x', headers: { 'content-range': 'bytes 5-5/6' } })).status,
+  ).toBe(400);
   const empty = await place.http('PUT', '/v1/blobs');
   expect(await place.http('GET', `/v1/blobs/${empty.body.id}`)).toMatchObject({ status: 200, text: '' });
   expect((await place.http('GET', '/v1/blobs')).body.blobs).toHaveLength(2);

@@ -75,7 +75,7 @@ test('without TLS, nothing listens beyond loopback and no token leaves it', asyn
     await expect(serve(waybill, { ...anyPorts, ...options })).rejects.toEqual(failure('INVALID_ARGUMENT', message));
   }
   // Only the URL is judged: no connection is made.
-  const { serverTarget } = await import('../../dist/engine/server-target.js');
+  const { serverTarget } = await import('../../dist/support/server-target.js');
   for (const url of ['grpc://hub.invalid', 'grpc://127.0.0.1:1,hub.invalid:1', 'grpc://127.0.0.1.invalid']) {
     expect(() => serverTarget(url, { token: 't' })).toThrow(failure('INVALID_ARGUMENT', /unencrypted/));
     expect(serverTarget(url, { token: 't', insecure: true }).tls).toBeUndefined();

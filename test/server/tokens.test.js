@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { PassThrough } from 'node:stream';
 import { expect, test } from 'vitest';
-import { clientServices, servedMethods } from '../../dist/engine/services.js';
+import { clientServices, servedMethods, streamsRequests } from '../../dist/engine/services.js';
 import { authorizerOf } from '../../dist/server/authorize.js';
 import { field, rawClient } from '../support/grpc.js';
 import { collect, countsOf, failure } from '../support/helpers.js';
@@ -122,7 +122,7 @@ test("one token can't use another's heartbeat, or pass off a job id as its own",
 
 test('every method in the descriptors is refused without a token, or without a permission', async () => {
   const place = await ServedPlace.start();
-  const token = await place.tokenFor('bystander', { read: ['**'] });
+  const token = await place.tokenFor('bystander', { checksum: ['elsewhere'] });
   const methods = Object.values(clientServices).flatMap((service) => service.methods);
   expect(methods.length).toBeGreaterThan(servedMethods.length);
 
@@ -137,6 +137,10 @@ test('every method in the descriptors is refused without a token, or without a p
     }
     expect(asAdmin(), path).toEqual({ name: 'admin' });
     expect((await rawClient(place.url).call(path, Buffer.alloc(0))).code, path).toBe(16);
+    if (streamsRequests(method)) {
+      expect((await rawClient(place.url, token).call(path, Buffer.alloc(0))).code, path).toBe(7);
+      continue;
+    }
     expect((await place.http('POST', path, { token: 'wrong' })).status, path).toBe(401);
     expect((await place.http('POST', path, { token, json: named })).status, path).toBe(
       method.name === 'Identify' ? 200 : 403,

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { once } from 'node:events';
 import { expect } from 'vitest';
 
@@ -39,4 +40,10 @@ export function tally(values) {
   const counts = {};
   for (const value of values) counts[value] = (counts[value] ?? 0) + 1;
   return counts;
+}
+
+/** Like Math.random, with the same numbers for the same seed. */
+export function seeded(seed) {
+  let count = 0;
+  return () => hash('sha256', `${seed} ${count++}`, 'buffer').readUInt32LE() / 2 ** 32;
 }

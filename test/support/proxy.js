@@ -4,7 +4,8 @@ import { onTestFinished } from 'vitest';
 
 /**
  * A TCP proxy to a loopback port. `inspect` sees each chunk, with the direction and a note that
- * lasts for its connection, and may answer 'cut' to end that connection or 'drop' to lose the chunk.
+ * lasts for its connection, and may answer 'cut' to end that connection 'drop' to lose the chunk,
+ * or a number of milliseconds to hold back those that follow.
  */
 export async function startProxy(port, inspect = () => {}) {
   const sockets = new Set();
@@ -25,6 +26,9 @@ export async function startProxy(port, inspect = () => {}) {
         const verdict = inspect(chunk, direction, note);
         if (verdict === 'cut') from.destroy();
         else if (verdict !== 'drop') to.write(chunk);
+        if (typeof verdict !== 'number') return;
+        from.pause();
+        setTimeout(() => from.resume(), verdict);
       });
     }
   }).listen(0, '127.0.0.1');

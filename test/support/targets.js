@@ -101,7 +101,7 @@ export const anyPorts = { grpc: '127.0.0.1:0', http: '127.0.0.1:0' };
 
 /** A server in this process, in front of another place. Opening it gives a client with the admin token. */
 export class ServedPlace extends Place {
-  static async start(behind = new SqlitePlace(), settings = {}) {
+  static async start(behind = new SqlitePlace(), settings = {}, options = undefined) {
     const place = new ServedPlace();
     Object.assign(place, {
       behind,
@@ -110,7 +110,7 @@ export class ServedPlace extends Place {
       connect: () => behind.connect(),
       refuseBadJobs: () => behind.refuseBadJobs(),
     });
-    await place.restart();
+    await place.restart(options);
     return place;
   }
 

@@ -69,7 +69,11 @@ export class Blobs {
     return Readable.from(pieces, { objectMode: false });
   }
 
-  async bytes(blob: string, options?: ReadOptions): Promise<Buffer> {
+  bytes(blob: string, options?: ReadOptions): Promise<Buffer> {
+    return this.#session.gate.pass(() => this.#gather(blob, options));
+  }
+
+  async #gather(blob: string, options: ReadOptions | undefined): Promise<Buffer> {
     let [whole, filled] = [Buffer.alloc(0), 0];
     const strides = borrowStrides(this.#session, checkIdOrName(blob), check(readOptions, options ?? {}, 'bytes()'));
     for await (const { bytes, total } of strides) {
@@ -93,7 +97,7 @@ export class Blobs {
       `saveTo() takes a path, not ${quote(path)}`,
     );
     const strides = borrowStrides(this.#session, checkIdOrName(blob), check(readOptions, options ?? {}, 'saveTo()'));
-    return save(path instanceof URL ? fileURLToPath(path) : path, strides);
+    return this.#session.gate.pass(() => save(path instanceof URL ? fileURLToPath(path) : path, strides));
   }
 
   stat(blob: string): Promise<BlobRecord | undefined> {
@@ -123,7 +127,7 @@ export class Blobs {
     }
   }
 
-  /** Every blob that holds a chunk, oldest first, with one place in each. */
+  /** Every blob that holds a chunk, with one place in each. */
   async *holders(chunkId: string): AsyncIterable<Holder> {
     const chunk = checkIdOrName(chunkId);
     for (let afterId: string | undefined = ''; isHash(chunk) && afterId !== undefined; ) {

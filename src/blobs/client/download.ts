@@ -20,12 +20,16 @@ const pieceBytes = 256 * 1024;
  * A blob's bytes, every chunk checked, with the next few strides on their way. Each is only lent, until
  * the next is asked for. `total` is the size of all of them.
  */
-export async function* borrowStrides({ blobs, mill, gate }: Session, blob: string, options: ReadOptions) {
+export async function* borrowStrides(
+  { blobs, mill, readBytes = strideBytes }: Session,
+  blob: string,
+  options: ReadOptions,
+) {
   const { start = 0, end: last = Infinity, signal, onProgress } = options;
 
   function ask(id: string, offset: number) {
-    const length = Math.min(strideBytes, last + 1 - offset);
-    return gate.pass(() => blobs.read({ blob: id, offset, length, first: offset === start }));
+    const length = Math.min(readBytes, last + 1 - offset);
+    return blobs.read({ blob: id, offset, length, first: offset === start });
   }
 
   async function decode({ id, offset, parcel }: ReadBlobResponse) {
@@ -53,9 +57,8 @@ export async function* borrowStrides({ blobs, mill, gate }: Session, blob: strin
 
   try {
     expect(decode(first));
-    for (let [next, done] = [start + strideBytes, 0]; coming[0]; coming.shift()) {
-      for (; next < end && coming.length < windowOf(mill); next += strideBytes)
-        expect(ask(first.id, next).then(decode));
+    for (let [next, done] = [start + readBytes, 0]; coming[0]; coming.shift()) {
+      for (; next < end && coming.length < windowOf(mill); next += readBytes) expect(ask(first.id, next).then(decode));
       const { bytes, giveBack } = await untilAborted(coming[0], signal);
       yield { bytes, total };
       done += bytes.length;
@@ -69,6 +72,7 @@ export async function* borrowStrides({ blobs, mill, gate }: Session, blob: strin
 
 /** A blob's bytes, in pieces that are the reader's own. */
 export async function* download(session: Session, blob: string, options: ReadOptions): AsyncGenerator<Buffer> {
+  session.gate.check();
   for await (const { bytes } of borrowStrides(session, blob, options)) {
     for (let at = 0; at < bytes.length; at += pieceBytes) yield Buffer.from(bytes.subarray(at, at + pieceBytes));
   }

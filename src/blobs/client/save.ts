@@ -24,7 +24,8 @@ async function replace(path: string, mode: number | undefined, strides: Strides)
   const partial = join(dirname(path), `.waybill-${randomUUID()}.part`);
   const file = await open(partial, 'wx', mode);
   try {
-    await writeAndSync(file, strides).finally(() => file.close());
+    // The umask has had its way with the mode.
+    await Promise.all([mode && file.chmod(mode), writeAndSync(file, strides)]).finally(() => file.close());
     await rename(partial, path);
   } catch (error) {
     await rm(partial, { force: true });

@@ -10,6 +10,8 @@ export interface Session {
   blobs: Client<typeof Blobs>;
   mill: Mill;
   gate: Gate;
+  /** How much one call reads, if less than a stride. */
+  readBytes?: number;
 }
 
 /** The same, for a part whose records carry files. */

@@ -1,6 +1,6 @@
 import { type FileHandle, open } from 'node:fs/promises';
-import { Stream } from 'node:stream';
-import { WaybillError } from '../../support/errors.js';
+import { type Readable, Stream } from 'node:stream';
+import { demand, WaybillError } from '../../support/errors.js';
 import { readFully } from '../../support/files.js';
 import { quote } from '../../support/names.js';
 import { fileError } from '../errors.js';
@@ -15,12 +15,17 @@ export type Source =
   | { id: string };
 
 export interface Reader {
+  /** Its source may keep it waiting for any length of time. */
+  readonly stalls?: boolean;
   /** If it is known. For a file, that is once it has been read from. */
   readonly size?: number;
   /** Fills all of `into` unless the source ends first, and gives the number of bytes. */
   fill(into: Uint8Array): Promise<number>;
   close(): void;
 }
+
+/** A stream that has been read would be stored as an empty file. */
+const taken = new WeakSet<object>();
 
 /** Gives a stored blob's id, or else a reader. */
 export function readSource(source: unknown, where: string): string | Reader {
@@ -62,11 +67,17 @@ function readFile(path: string | URL): Reader {
 }
 
 function readStream(stream: AsyncIterable<unknown>, size?: number): Reader {
+  demand(
+    !taken.has(stream) && !(stream as Readable).readableEnded,
+    'A stream can be read only once, and this one has been. Make another, or give { path }',
+  );
+  taken.add(stream);
   // It may fail before its turn comes. Reading it then throws that error.
   if (stream instanceof Stream) stream.on('error', () => {});
   const reader = readPieces(stream[Symbol.asyncIterator](), size);
   return {
     ...reader,
+    stalls: true,
     close() {
       reader.close();
       (stream as { destroy?(): void }).destroy?.();

@@ -1,4 +1,5 @@
 import { Batcher } from '../../support/batcher.js';
+import { closedError } from '../../support/errors.js';
 import { untilAborted } from '../../support/signals.js';
 import { Turnstile } from '../../support/turnstile.js';
 import type { Keeping, StoredBlob } from '../messages.js';
@@ -22,22 +23,32 @@ export class Uploader {
   /** Each large put holds several strides. One that reads a stream takes no turn, since it may wait for another. */
   readonly #large = new Turnstile(4);
 
+  readonly #closing = new AbortController();
+
   constructor(session: Session) {
     this.#session = session;
   }
 
-  async put(source: string | Reader, keeping: Keeping, options: TransferOptions = {}): Promise<StoredBlob> {
-    if (typeof source === 'string') {
-      const { id, size } = await this.#session.blobs.keep({ blob: source, keeping });
+  /** Gives up on the streams that have not ended. Files and bytes are finished. */
+  stopWaiting(): void {
+    this.#closing.abort(closedError());
+  }
+
+  async put(given: string | Reader, keeping: Keeping, options: TransferOptions = {}): Promise<StoredBlob> {
+    if (typeof given === 'string') {
+      const { id, size } = await this.#session.blobs.keep({ blob: given, keeping });
       return { id, size, newBytes: 0 };
     }
 
+    const source: Reader = given.stalls
+      ? { ...given, fill: (into) => untilAborted(given.fill(into), this.#closing.signal) }
+      : given;
     try {
       const head = Buffer.allocUnsafe(Math.min(source.size ?? smallBytes, smallBytes) + 1);
       const length = await untilAborted(source.fill(head), options.signal);
       if (length === head.length) {
         const upload = () => new Upload(this.#session, source, options).run(head, keeping);
-        return await (source.size === undefined ? upload() : this.#large.pass(upload));
+        return await (source.stalls ? upload() : this.#large.pass(upload));
       }
       const stored = await this.#small.submit({ bytes: head.subarray(0, length), keeping });
       options.onProgress?.({ bytes: length, total: length });

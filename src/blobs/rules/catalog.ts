@@ -114,13 +114,13 @@ export async function listBlobs(tx: Transaction, caller: Caller, afterId: string
   return { blobs, next: page[pageLength - 1]?.id ?? '' };
 }
 
-/** The next blobs that hold a chunk and that the caller may read, oldest first. */
+/** The next blobs that hold a chunk and that the caller may read. A token gets them by id, since their age may be another's. */
 export async function listHolders(tx: Transaction, caller: Caller, { chunk, afterId }: ListHoldersRequest) {
   const size = (await findChunks(tx, [chunk])).get(chunk)?.size;
   // If that blob has gone since, starting again repeats some, and misses none.
-  let after = (afterId && (await findBlob(tx, caller, afterId))?.seq) || 0;
+  let after = (afterId && !caller.reach && (await findBlob(tx, caller, afterId))?.seq) || 0;
   const holders: Holder[] = [];
-  while (size !== undefined && holders.length === 0) {
+  while (size !== undefined && (holders.length === 0 || caller.reach)) {
     const holdings = await tx.all(selectHoldings, { chunk, after });
     if (holdings.length === 0) break;
     const readable = await readableBlobs(
@@ -135,5 +135,9 @@ export async function listHolders(tx: Transaction, caller: Caller, { chunk, afte
       after = blob;
     }
   }
-  return holders;
+  if (!caller.reach) return holders;
+  return holders
+    .filter(({ blobId }) => blobId > afterId)
+    .sort((a, b) => (a.blobId < b.blobId ? -1 : 1))
+    .slice(0, pageLength);
 }

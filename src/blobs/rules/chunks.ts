@@ -69,7 +69,11 @@ export async function findChunks(tx: Transaction, ids: string[]): Promise<Map<st
 
 /** Those of `ids` that the caller need not send. None of them can be collected before this transaction ends. */
 export async function holdReusable(tx: Transaction, caller: Caller, ids: string[]): Promise<Map<string, ChunkRow>> {
-  const sound = (await tx.all(shareChunks, { ids })).filter(({ damaged }) => !damaged);
+  return reusable(tx, caller, await tx.all(shareChunks, { ids }));
+}
+
+export async function reusable(tx: Transaction, caller: Caller, rows: ChunkRow[]): Promise<Map<string, ChunkRow>> {
+  const sound = rows.filter(({ damaged }) => !damaged);
   const readable = await readableChunks(
     tx,
     caller,

@@ -6,7 +6,7 @@ import { unknownBlobError } from '../errors.js';
 import type { FileMessage } from '../messages.js';
 import { statement } from '../tables.js';
 import { readableBlobs } from './access.js';
-import { addRefs, holdBlobs } from './refs.js';
+import { addRefs, type FoundBlob, holdBlobs } from './refs.js';
 
 // How other parts give their records files. `dropHolders` lets them go again.
 
@@ -28,22 +28,54 @@ const selectFiles = statement((db, $: Params<{ holders: string[] }>, dialect) =>
     .$castTo<FileMessage & { holder: string }>();
 });
 
-/** Refuses a blob that the caller may not read as unknown, so that no content can be claimed by its hash. */
-export async function attachFiles(tx: Transaction, caller: Caller, attachments: Attachment[]): Promise<void> {
-  const blobs = await holdBlobs(tx, [...new Set(attachments.flatMap(({ files }) => files.map(({ id }) => id)))]);
+/** Those of the files' blobs that the caller may read, by id. They are held until this transaction ends. */
+export async function findFiles(
+  tx: Transaction,
+  caller: Caller,
+  files: FileMessage[],
+): Promise<Map<string, FoundBlob>> {
+  const blobs = await holdBlobs(tx, [...new Set(files.map(({ id }) => id))]);
   const readable = await readableBlobs(
     tx,
     caller,
     [...blobs.values()].map(({ seq }) => seq),
   );
+  return new Map([...blobs].filter(([, { seq }]) => readable.has(seq)));
+}
+
+/** Refuses a blob that the caller may not read as unknown, so that no content can be claimed by its hash. */
+export async function requireFiles(
+  tx: Transaction,
+  caller: Caller,
+  files: FileMessage[],
+): Promise<Map<string, FoundBlob>> {
+  const blobs = await findFiles(tx, caller, files);
+  const unknown = files.find(({ id }) => !blobs.has(id));
+  if (unknown) throw unknownBlobError(unknown.id);
+  return blobs;
+}
+
+/** Keeps those of the files that are among `blobs` for as long as their holders. */
+export function referTo(tx: Transaction, attachments: Attachment[], blobs: Map<string, FoundBlob>): void {
   const refs = attachments.flatMap(({ holder, audiences, files }) =>
     files.flatMap(({ name, id }) => {
       const blob = blobs.get(id)?.seq;
-      if (blob === undefined || !readable.has(blob)) throw unknownBlobError(id);
-      return audiences.map((audience) => ({ holder, name, audience, blob, expiresAt: null }));
+      return blob === undefined ? [] : audiences.map((audience) => ({ holder, name, audience, blob, expiresAt: null }));
     }),
   );
   addRefs(tx, refs);
+}
+
+export async function attachFiles(tx: Transaction, caller: Caller, attachments: Attachment[]): Promise<void> {
+  referTo(
+    tx,
+    attachments,
+    await requireFiles(
+      tx,
+      caller,
+      attachments.flatMap(({ files }) => files),
+    ),
+  );
 }
 
 export async function loadFiles(tx: Transaction, holders: string[]): Promise<(FileMessage & { holder: string })[]> {

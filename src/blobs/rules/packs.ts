@@ -40,6 +40,15 @@ const addLive = statement((db, $: Params<{ id: string; bytes: number }>) =>
     .where('id', '=', $.id),
 );
 
+const rest = statement((db, $: Params<{ ids: string[]; until: number }>, dialect) =>
+  db.updateTable('packs').set({ restUntil: $.until }).where(dialect.among('id', $.ids)),
+);
+
+/** Has collection leave these packs alone for a while. */
+export function restPacks(tx: Transaction, ids: string[], forMs: number): void {
+  tx.run(rest, { ids, until: tx.now + forMs });
+}
+
 export function reservePack(tx: Transaction, pack: NewPack): void {
   tx.run(insertPack, { ...pack, restUntil: tx.now + writingMs });
 }

@@ -5,10 +5,11 @@ import type { Caller } from '../../support/service.js';
 import { encodeRecipe, place, sizeOf, startBlobId } from '../format/recipe.js';
 import type { SmallBlob, StoredBlob } from '../messages.js';
 import { bulk, type ChunkRow } from '../tables.js';
-import { holdReusable, recordChunks } from './chunks.js';
+import { findChunks, recordChunks, reusable } from './chunks.js';
 import { keepBlobs } from './keeping.js';
-import { addPages } from './recipes.js';
+import { addPages, measure } from './recipes.js';
 import { type FoundBlob, holdBlobs } from './refs.js';
+import { inherit, unseat } from './succession.js';
 
 const insertNew = bulk({ id: 'text', size: 'integer' }, (db, input, $: Params<{ now: number }>) =>
   db
@@ -22,15 +23,12 @@ const insertNew = bulk({ id: 'text', size: 'integer' }, (db, input, $: Params<{ 
 
 /** Records whole blobs, all of whose `chunks` have just been stored. */
 export async function putSmall(tx: Transaction, caller: Caller, given: SmallBlob[], chunks: ChunkRow[]) {
-  const known = new Set(
-    (
-      await holdReusable(
-        tx,
-        caller,
-        chunks.map(({ id }) => id),
-      )
-    ).keys(),
+  // Without a lock: two puts that shared one would each wait for the other in `recordChunks`.
+  const stored = await findChunks(
+    tx,
+    chunks.map(({ id }) => id),
   );
+  const known = new Set((await reusable(tx, caller, [...stored.values()])).keys());
   await recordChunks(tx, chunks);
 
   let next = 0;
@@ -43,6 +41,8 @@ export async function putSmall(tx: Transaction, caller: Caller, given: SmallBlob
 
   const pending = new Map(blobs.map((blob) => [blob.id, blob]));
   const rows = new Map<string, FoundBlob>();
+  const unseated = new Map<string, number>();
+  const settle = (row: FoundBlob) => pending.delete(row.id) && rows.set(row.id, row);
   // A row that stood in the way of the insert may be collected before it is held.
   while (pending.size > 0) {
     const created = await tx.all(insertNew, { rows: [...pending.values()], now: tx.now });
@@ -53,8 +53,17 @@ export async function putSmall(tx: Transaction, caller: Caller, given: SmallBlob
       () => false,
     );
 
-    const held = created.length < pending.size ? (await holdBlobs(tx, [...pending.keys()])).values() : created;
-    for (const row of held) if (pending.delete(row.id)) rows.set(row.id, row);
+    for (const row of created) {
+      if (unseated.has(row.id)) inherit(tx, unseated.get(row.id) as number, row.seq);
+      settle(row);
+    }
+
+    const twins = pending.size > 0 ? [...(await holdBlobs(tx, [...pending.keys()])).values()] : [];
+    const sizes = await Promise.all(twins.map(({ seq, id }) => measure(tx, seq, id)));
+    for (const [index, twin] of twins.entries()) {
+      if (sizes[index] === twin.size) settle(twin);
+      else unseated.set(twin.id, unseat(tx, twin.seq));
+    }
   }
 
   keepBlobs(

@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
-import { decodeRecipe, encodeRecipe, type PlacedChunk, sizeOf } from '../format/recipe.js';
+import { decodeRecipe, encodeRecipe, type PlacedChunk, sizeOf, startBlobId } from '../format/recipe.js';
 import { bulk, statement } from '../tables.js';
 
 /** A run of one blob's chunks. */
@@ -35,6 +35,10 @@ const selectPages = statement((db, $: Params<{ blob: number; from: number; to: n
     .limit(sql.lit(pagesAtOnce));
 });
 
+const countPages = statement((db, $: Params<{ blob: number }>) =>
+  db.selectFrom('blobRecipes').select(db.fn.countAll<number>().as('count')).where('blob', '=', $.blob),
+);
+
 /** Stores pages, none of them empty, and the way back from each of their chunks. */
 export function addPages(tx: Transaction, pages: Page[], isWanted: (id: string) => boolean): void {
   const rows = pages.map(({ blob, chunks }) => {
@@ -56,4 +60,21 @@ export async function readPages(tx: Transaction, blob: number, from: number, to 
 export async function readChunks(tx: Transaction, blob: number, from: number, to = Number.MAX_SAFE_INTEGER) {
   const chunks = (await readPages(tx, blob, from, to)).flatMap(decodeRecipe);
   return chunks.filter(({ offset, size }) => offset + size > from && offset < to);
+}
+
+/** A blob's size by its pages, if they join up and are the recipe of `id`. */
+export async function measure(tx: Transaction, blob: number, id: string): Promise<number | undefined> {
+  const hash = startBlobId();
+  let size = 0;
+  for (let left = (await tx.first(countPages, { blob }))?.count ?? 0; left > 0; ) {
+    const pages = await readPages(tx, blob, size);
+    if (pages.length === 0) return undefined;
+    for (const page of pages) {
+      if (page.offset !== size) return undefined;
+      hash.update(page.recipe);
+      size += page.size;
+      left--;
+    }
+  }
+  return hash.digest('hex') === id ? size : undefined;
 }

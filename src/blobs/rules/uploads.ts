@@ -5,13 +5,14 @@ import { demand } from '../../support/errors.js';
 import { scoped } from '../../support/scope.js';
 import type { Caller } from '../../support/service.js';
 import { lapsedUploadError } from '../errors.js';
-import { encodeRecipe, place, sizeOf, startBlobId } from '../format/recipe.js';
+import { encodeRecipe, place, sizeOf } from '../format/recipe.js';
 import type { FinishRequest, OfferRequest } from '../messages.js';
 import { type ChunkRow, isWanted, statement } from '../tables.js';
 import { holdReusable, markChunks, recordChunks } from './chunks.js';
 import { findBlob, keepBlob, keepBlobs, lend } from './keeping.js';
-import { addPages, readPages } from './recipes.js';
+import { addPages, measure, readPages } from './recipes.js';
 import { addRefs, dropRef, holdBlobs } from './refs.js';
+import { inherit, unseat } from './succession.js';
 
 // An upload is a blob without an id yet. Its holdings keep its chunks, both those that it has sent and
 // those that it reuses, and a loan to its owner keeps it.
@@ -49,10 +50,6 @@ const setWanted = statement((db, $: OfChunks & Params<{ wanted: number }>, diale
 
 const findWanted = statement((db, $: Params<{ blob: number }>) =>
   db.selectFrom('blobHoldings').select('blob').where('blob', '=', $.blob).where(isWanted).limit(sql.lit(1)),
-);
-
-const countPages = statement((db, $: Params<{ blob: number }>) =>
-  db.selectFrom('blobRecipes').select(db.fn.countAll<number>().as('count')).where('blob', '=', $.blob),
 );
 
 const publish = statement((db, $: Params<{ seq: number; id: string; size: number; now: number }>) =>
@@ -117,26 +114,13 @@ export async function finish(tx: Transaction, caller: Caller, { upload, id, keep
     return void (await keepBlob(tx, caller, id, keeping));
   }
 
-  const size = await measure(tx, seq, id);
-  const twin = (await holdBlobs(tx, [id])).get(id);
-  if (!twin) tx.run(publish, { seq, id, size, now: tx.now });
-  keepBlobs(tx, caller, [[twin ?? { seq, id, size }, keeping]]);
-  await dropRef(tx, lend(tx, caller, upload, { seq, id: '' }));
-}
+  const size = (await tx.first(findWanted, { blob: seq })) ? undefined : await measure(tx, seq, id);
+  if (size === undefined) throw lapsedUploadError();
 
-/** The size of an upload, if it is complete and is the blob `id`. */
-async function measure(tx: Transaction, blob: number, id: string): Promise<number> {
-  const [wanted, total] = await Promise.all([tx.first(findWanted, { blob }), tx.first(countPages, { blob })]);
-  const hash = startBlobId();
-  let [size, pages] = [0, 0];
-  while (pages < (total?.count ?? 0)) {
-    for (const page of await readPages(tx, blob, size)) {
-      if (page.offset !== size) throw lapsedUploadError();
-      hash.update(page.recipe);
-      size += page.size;
-      pages++;
-    }
-  }
-  if (wanted || hash.digest('hex') !== id) throw lapsedUploadError();
-  return size;
+  const twin = (await holdBlobs(tx, [id])).get(id);
+  const redundant = twin !== undefined && (await measure(tx, twin.seq, id)) === twin.size;
+  if (twin && !redundant) inherit(tx, unseat(tx, twin.seq), seq);
+  if (!redundant) tx.run(publish, { seq, id, size, now: tx.now });
+  keepBlobs(tx, caller, [[redundant ? twin : { seq, id, size }, keeping]]);
+  await dropRef(tx, lend(tx, caller, upload, { seq, id: '' }));
 }

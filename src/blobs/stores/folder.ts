@@ -4,6 +4,9 @@ import { messageOf, WaybillError } from '../../support/errors.js';
 import { createFolder, readFully, syncFolder, writeFully } from '../../support/files.js';
 import type { Store } from './store.js';
 
+/** These say that one file is gone or spoilt. Others, such as EACCES or EMFILE, say nothing of its bytes. */
+const lost = ['ENOENT', 'EIO', 'EISDIR', 'EBADMSG'];
+
 export function folderStore(folder: string) {
   function explain(cause: NodeJS.ErrnoException): never {
     if (cause.code === 'ENOSPC' || cause.code === 'EDQUOT') {
@@ -12,7 +15,8 @@ export function folderStore(folder: string) {
     const message = `The blobs in ${folder} can't be used: ${messageOf(cause)}. Check the disk and the permissions.`;
     throw new WaybillError('STORAGE_FAILED', message, { cause });
   }
-  const unlessMissing = (error: NodeJS.ErrnoException) => (error.code === 'ENOENT' ? undefined : explain(error));
+  const unlessMissing = (error: NodeJS.ErrnoException) =>
+    lost.includes(error.code ?? '') ? undefined : explain(error);
 
   async function write(path: string, parts: Uint8Array[]): Promise<void> {
     createFolder(folder);

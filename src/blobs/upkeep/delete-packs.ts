@@ -1,9 +1,13 @@
 import { type Kysely, sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
+import { partition } from '../../support/groups.js';
+import { restPacks } from '../rules/packs.js';
 import { type BlobTables, isUnstored, statement } from '../tables.js';
 import type { Now, Stage } from './stage.js';
 
 const packsAtOnce = 32;
+/** A pack that can't be deleted is left for this long, so that it doesn't hold up the rest. */
+const retryMs = 60_000;
 
 const due = (db: Kysely<BlobTables>, $: Params<Now>) =>
   db.selectFrom('packs').select('id').where(isUnstored).where('restUntil', '<=', $.now);
@@ -27,8 +31,14 @@ export const deletePacks: Stage = {
 
   async run(db, { store }, tally) {
     const ids = (await db.write((tx) => tx.all(retireDue, { now: tx.now }))).map(({ id }) => id);
-    await Promise.all(ids.map((id) => store.delete(id)));
-    for (const { bytes } of await db.write((tx) => tx.all(deleteRows, { ids }))) tally.freedBytes += bytes;
+    const outcomes = await Promise.allSettled(ids.map((id) => store.delete(id)));
+    const [deleted, stuck] = partition(ids, (id) => outcomes[ids.indexOf(id)]?.status === 'fulfilled');
+    const rows = await db.write((tx) => {
+      restPacks(tx, stuck, retryMs);
+      return tx.all(deleteRows, { ids: deleted });
+    });
+    for (const { bytes } of rows) tally.freedBytes += bytes;
+    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
     return ids.length > 0;
   },
 };

@@ -4,6 +4,7 @@ import type { Transaction } from '../../db/transaction.js';
 import { batchLength } from '../../support/limits.js';
 import { weightOfPack } from '../depot.js';
 import { chunkColumns, moveChunks } from '../rules/chunks.js';
+import { restPacks } from '../rules/packs.js';
 import { type BlobTables, isSmall, isSparse, statement } from '../tables.js';
 import type { Now, Stage } from './stage.js';
 
@@ -16,10 +17,6 @@ type OfPacks = Params<{ ids: string[] }>;
 
 const selectChunks = statement((db, $: OfPacks, dialect) =>
   db.selectFrom('chunks').select(chunkColumns).where(dialect.among('pack', $.ids)),
-);
-
-const rest = statement((db, $: OfPacks & Params<{ until: number }>, dialect) =>
-  db.updateTable('packs').set({ restUntil: $.until }).where(dialect.among('id', $.ids)),
 );
 
 /** It asks the chunks themselves, so a wrong count can't cause a deletion. */
@@ -49,7 +46,7 @@ function repackWhere(kind: Expression<boolean>, least: number): Stage {
     if (packs.length < least) return [];
     packs.length = batchLength(packs, ({ bytes, chunks, live }) => weightOfPack(live, (chunks * live) / bytes));
     const ids = packs.map(({ id }) => id);
-    tx.run(rest, { ids, until: tx.now + restMs });
+    restPacks(tx, ids, restMs);
     return ids;
   }
 

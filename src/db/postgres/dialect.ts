@@ -61,8 +61,6 @@ export function postgresDialect(schema: string): Dialect {
     lockFree: sql`for update skip locked`,
     tryLock: (name) => sql`pg_try_advisory_xact_lock(hashtextextended(${sql.lit(`waybill ${schema} `)} || ${name}, 0))`,
     lockMigrations: sql`select pg_advisory_xact_lock(hashtext(${`waybill migrations ${schema}`}))`,
-    changeMark: sql`select pg_current_xact_id()::text::bigint as mark`,
-    changeHorizon: sql`select pg_snapshot_xmin(pg_current_snapshot())::text::bigint as mark`,
 
     findTable: (name) => sql`select 1 from pg_tables where schemaname = ${schema} and tablename = ${name}`,
 

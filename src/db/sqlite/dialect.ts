@@ -50,11 +50,9 @@ export function sqliteDialect(): Dialect {
     lockFree: sql``,
     tryLock: () => sql`true`,
     lockMigrations: sql`select 1`,
-    changeMark: sql`update change_marks set last = last + 1 returning last as mark`,
-    changeHorizon: sql`select last + 1 as mark from change_marks`,
 
     findTable: (name) => sql`select 1 from sqlite_schema where type = 'table' and name = ${name}`,
-    foundation: [sql`create table change_marks as select 0 as last`],
+    foundation: [],
     storedByKey: sql`without rowid`,
     tuneForChurn: () => [],
     tuneForLargeValues: () => [],

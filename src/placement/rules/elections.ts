@@ -13,7 +13,7 @@ export const leadEnd = (db: Kysely<PlacementTables>) => sql<number>`coalesce(${l
 const selectLead = statement((db, $: Params<{ name: string }>) =>
   db
     .selectFrom('elections')
-    .select(['token', 'ticket', leadEnd(db).as('endsAt')])
+    .select(['token', 'ticket', sql<number>`case when ticket = '' then 0 else ${leadEnd(db)} end`.as('endsAt')])
     .where('name', '=', $.name),
 );
 
@@ -27,10 +27,11 @@ const upsertLead = statement((db, $: Params<ElectionRow & { lastToken: number }>
     .returning('token');
 });
 
+/** With no ticket, it stays ended if the clock is set back. */
 const endLead = statement((db, $: Params<{ name: string; ticket: string; now: number }>) =>
   db
     .updateTable('elections')
-    .set({ clientId: null, until: $.now })
+    .set({ ticket: '', clientId: null, until: $.now })
     .where('name', '=', $.name)
     .where('ticket', '=', $.ticket),
 );
@@ -41,11 +42,14 @@ export async function leadOf(tx: Transaction, name: string) {
   return lead && lead.endsAt > tx.now ? lead : undefined;
 }
 
-/** Gives the new lead's token, or undefined if another holds it. The holder's own ticket starts its term afresh. */
-export async function stand(tx: Transaction, request: StandRequest): Promise<number | undefined> {
+/**
+ * Gives the new lead's token, or undefined if another holds it. The holder's own ticket starts its term afresh.
+ * If no term is longer than `longestMs`, one that seems to be is from before the clock was set back, and is over.
+ */
+export async function stand(tx: Transaction, request: StandRequest, longestMs = Infinity): Promise<number | undefined> {
   const { name, ticket, forMs, clientId = null, term = null } = request;
   const last = await tx.first(selectLead, { name });
-  const held = last !== undefined && last.endsAt > tx.now;
+  const held = last !== undefined && last.endsAt > tx.now && last.endsAt - tx.now <= longestMs;
   if (held && last.ticket !== ticket) return undefined;
 
   const token = held ? last.token : nextToken(tx, last?.token);

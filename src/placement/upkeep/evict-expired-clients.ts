@@ -9,7 +9,23 @@ type Now = Params<{ now: number }>;
 
 const isLate = ($: Now) => sql<boolean>`expires_at - lease_ms / 2 < ${$.now}`;
 
-const findLate = statement((db, $: Now) => db.selectFrom('clients').select('id').where(isLate($)).limit(1));
+/** It was renewed before the clock was set back. Left so, a dead client would keep all it has for that much longer. */
+const isAhead = ($: Now) => sql<boolean>`expires_at - lease_ms * 2 > ${$.now}`;
+
+const findLate = statement((db, $: Now) =>
+  db
+    .selectFrom('clients')
+    .select('id')
+    .where(sql<boolean>`${isLate($)} or ${isAhead($)}`)
+    .limit(1),
+);
+
+const pullBack = statement((db, $: Now) =>
+  db
+    .updateTable('clients')
+    .set({ expiresAt: sql`lease_ms * 2 + ${$.now}` })
+    .where(isAhead($)),
+);
 
 const probeLate = statement((db, $: Now, dialect) =>
   db
@@ -42,6 +58,7 @@ export function evictExpiredClients(): UpkeepTask {
     const { now } = tx;
     const continued = new Map<number, Vigil>();
     const evicted: number[] = [];
+    tx.run(pullBack, { now });
     for (const { id, leaseMs, expiresAt } of await tx.all(probeLate, { now })) {
       const vigil = vigils.get(id);
       const since = vigil && Math.abs(now - vigil.until) <= leaseMs / 4 ? vigil.since : now;

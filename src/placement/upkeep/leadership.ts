@@ -18,7 +18,7 @@ export function upkeepLeadership({ db, clock }: Context): () => Promise<boolean>
   return () => {
     if (Math.abs(clock.now() - askedAt) > termMs / 4) {
       askedAt = clock.now();
-      leads = db.write(async (tx) => (await stand(tx, { name, ticket, forMs: termMs })) !== undefined);
+      leads = db.write(async (tx) => (await stand(tx, { name, ticket, forMs: termMs }, 2 * termMs)) !== undefined);
     }
     return leads;
   };

@@ -1,5 +1,4 @@
 import type { DescMethod } from '@bufbuild/protobuf';
-import { loadCodecs } from '../../engine/wire.js';
 import { Antri } from '../../generated/antri/antri_pb.js';
 import { Queues } from '../../generated/waybill/v1/queue_pb.js';
 import { anyToken } from '../../queue/hold.js';
@@ -7,6 +6,7 @@ import { WaybillError } from '../../support/errors.js';
 import { isId } from '../../support/ids.js';
 import { limits } from '../../support/limits.js';
 import type { Input, Output } from '../../support/service.js';
+import { loadCodecs } from '../../support/wire.js';
 import { completeAllow } from '../../tokens/messages.js';
 import { settleJobs, takeJobs } from '../deadline-work.js';
 import type { FrontDesk } from '../front-desk.js';

@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import type { DescMessage } from '@bufbuild/protobuf';
 import { Metadata, type Server, type ServerDuplexStream } from '@grpc/grpc-js';
 import { isStream } from '../../engine/channel.js';
-import { type Codec, codeTrailer } from '../../engine/wire.js';
+import { limitEncodedItems } from '../../support/count-items.js';
 import { messageOf, WaybillError } from '../../support/errors.js';
 import { untilAborted } from '../../support/signals.js';
-import { limitEncodedItems } from '../count-items.js';
+import { type Codec, codeTrailer } from '../../support/wire.js';
 import type { FrontDesk } from '../front-desk.js';
 import { statuses } from '../statuses.js';
 import type { Visit } from '../visit.js';
@@ -17,6 +17,7 @@ export interface Route {
   input: DescMessage;
   codec: Codec;
   maxRequestBytes: number;
+  streamsRequests?: boolean;
   admit(metadata: Metadata): Visit | Promise<Visit>;
   /** Gives one reply, or a stream of them. */
   run(request: never, visit: Visit): unknown;
@@ -40,11 +41,10 @@ export function addRoute(server: Server, desk: FrontDesk, requestTimeoutMs: numb
     const { call } = stream as unknown as { call: unknown };
     limitRequestSize(call, route.maxRequestBytes);
     countRequestBytes(call, (length) => visit.hold(length));
-    const bytes = await readRequest(stream, requestTimeoutMs);
-    // It may have been compressed.
-    visit.hold(Math.max(0, bytes.length - visit.bytes));
-    await visit.confirm?.();
-    const result = await run(decode(route, bytes) as never, visit);
+    const result = await run(
+      (route.streamsRequests ? readAll(stream, visit) : await readOne(stream, visit)) as never,
+      visit,
+    );
     if (isStream(result)) {
       for await (const reply of result) {
         if (!stream.write(codec.responseSerialize(reply as object)))
@@ -55,6 +55,22 @@ export function addRoute(server: Server, desk: FrontDesk, requestTimeoutMs: numb
       stream.write(codec.responseSerialize(result as object));
     }
     stream.end();
+  }
+
+  async function readOne(stream: Stream, visit: Visit): Promise<object> {
+    const bytes = await readRequest(stream, requestTimeoutMs);
+    // It may have been compressed.
+    visit.hold(Math.max(0, bytes.length - visit.bytes));
+    await visit.confirm?.();
+    return decode(route, bytes);
+  }
+
+  async function* readAll(stream: Stream, visit: Visit): AsyncIterable<object> {
+    for await (const bytes of stream.iterator({ destroyOnReturn: false })) {
+      await visit.confirm?.();
+      visit.release();
+      yield decode(route, bytes);
+    }
   }
 
   function fail(stream: Stream, thrown: unknown): void {

@@ -1,6 +1,6 @@
-import { servedMethods } from '../../engine/services.js';
-import { loadCodecs } from '../../engine/wire.js';
+import { servedMethods, streamsRequests } from '../../engine/services.js';
 import type { Address } from '../../support/network.js';
+import { loadCodecs } from '../../support/wire.js';
 import { maxRequestBytes } from '../check-request.js';
 import type { FrontDesk } from '../front-desk.js';
 import type { Listener } from '../listener.js';
@@ -18,6 +18,7 @@ export async function listenGrpc(desk: FrontDesk, address: Address, settings: Se
       input: method.input,
       codec: codecOf(method),
       maxRequestBytes: maxRequestBytes(method),
+      streamsRequests: streamsRequests(method),
       admit: (metadata) => desk.admit(metadata.get('authorization')[0]?.toString()),
       run: (request, visit) => desk.call(method, request, visit),
     });

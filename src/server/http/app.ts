@@ -18,6 +18,7 @@ import { limitBodyTime } from './patience.js';
 import type { Route } from './route.js';
 import { mountRoute } from './route.js';
 import { scheduleRoutes } from './schedule-routes.js';
+import { stateRoutes } from './state-routes.js';
 
 export async function listenHttp(desk: FrontDesk, address: Address, settings: Settings): Promise<Listener> {
   const app = createApp(desk, settings);
@@ -25,6 +26,7 @@ export async function listenHttp(desk: FrontDesk, address: Address, settings: Se
     ...jobRoutes(desk),
     ...scheduleRoutes(desk),
     ...blobRoutes(desk),
+    ...stateRoutes(desk),
     metricsRoute(desk),
     ...gatewayRoutes(desk),
   ];

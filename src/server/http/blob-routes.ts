@@ -2,13 +2,12 @@ import { Blobs, toBlobRecord } from '../../blobs/client/blobs.js';
 import { download } from '../../blobs/client/download.js';
 import { Enclosures } from '../../blobs/client/enclosures.js';
 import { Uploader } from '../../blobs/client/uploader.js';
-import { unknownBlobError } from '../../blobs/errors.js';
 import { checkIdOrName } from '../../blobs/names.js';
 import { strideBytes } from '../../blobs/sizes.js';
-import { type Method, mapMethods, methodOf } from '../../engine/services.js';
 import { Blobs as Service } from '../../generated/waybill/v1/blobs_pb.js';
 import { Work } from '../../generated/waybill/v1/queue_pb.js';
 import { onDeadline } from '../../queue/hold.js';
+import { demand } from '../../support/errors.js';
 import { Gate } from '../../support/gate.js';
 import { maxInt32 } from '../../support/limits.js';
 import { check, options, wholeNumber } from '../../support/options.js';
@@ -18,24 +17,24 @@ import { planDownload } from './downloads.js';
 import type { Incoming, Route } from './route.js';
 import { anyBytes, blobPage, emptyObject, objectOf, storedBlob } from './shapes.js';
 
+/** A download's reader may be slow, so little is read ahead of it. */
+const readBytes = 1024 * 1024;
+
 const heldQuery = options({ token: wholeNumber(1, maxInt32) }).required();
 
 /** Files as plain bytes. For these the server is the client that cuts and hashes. */
 export function blobRoutes(desk: FrontDesk): Route[] {
-  /** It makes its own calls, which need no checking, and count against the token as one stride. */
+  /** Its calls count against the token as `bytes`. */
   function sessionOf(visit: Visit, bytes: number) {
-    visit.hold(Math.min(bytes, strideBytes));
-    const { blobs } = mapMethods({ blobs: Service }, (method): Method => {
-      const send = methodOf(desk.services, 'blobs', method.localName);
-      return async (request) => send(request, { caller: desk.authorize(method, visit) });
-    });
-    const session = { blobs, mill: desk.mill, gate: new Gate() };
+    visit.hold(bytes);
+    const session = { blobs: desk.clientFor('blobs', visit), mill: desk.mill, gate: new Gate(), readBytes };
     return { ...session, uploader: new Uploader(session) };
   }
 
   function receiving({ visit, headers }: Incoming) {
     desk.authorize(Service.method.putSmall, visit);
-    return sessionOf(visit, Number(headers['content-length'] ?? Infinity));
+    demand(!headers['content-range'], "A part of a file can't be stored. Send all of it, with no Content-Range");
+    return sessionOf(visit, Math.min(Number(headers['content-length'] ?? Infinity), strideBytes));
   }
 
   const put = {
@@ -61,12 +60,12 @@ export function blobRoutes(desk: FrontDesk): Route[] {
       gives: anyBytes,
       contentType: 'application/octet-stream',
       async handle({ visit, params, headers, method }) {
-        const { blob } = await desk.call(Service.method.stat, { blob: checkIdOrName(params.blob) }, visit);
-        if (!blob) throw unknownBlobError(params.blob);
+        const nothing = { blob: checkIdOrName(params.blob), offset: 0, length: 0, first: false };
+        const blob = await desk.call(Service.method.read, nothing, visit);
         const { range, ...reply } = planDownload(headers, blob, params.blob);
         if (!range || method === 'HEAD') return reply;
 
-        const session = sessionOf(visit, range.end - range.start);
+        const session = sessionOf(visit, Math.min(range.end - range.start, 4 * readBytes));
         return { ...reply, body: await begun(download(session, blob.id, { ...range, signal: visit.signal })) };
       },
     },

@@ -8,12 +8,12 @@ import {
   ScalarType,
   toJsonString,
 } from '@bufbuild/protobuf';
-import { servedMethods, streamsReplies } from '../../engine/services.js';
+import { servedMethods, streamsReplies, streamsRequests } from '../../engine/services.js';
+import { limitJsonItems } from '../../support/count-items.js';
 import { messageOf, WaybillError } from '../../support/errors.js';
 import { parseUntrusted } from '../../support/json-text.js';
 import { limits } from '../../support/limits.js';
 import { maxRequestBytes } from '../check-request.js';
-import { limitJsonItems } from '../count-items.js';
 import type { FrontDesk } from '../front-desk.js';
 import { textOf } from './bodies.js';
 import type { Route } from './route.js';
@@ -22,32 +22,34 @@ import { objectOf } from './shapes.js';
 /** Room for the largest payload in base64. */
 const largestBodyBytes = limits.maxPayloadBytes * 1.5;
 
-/** Every method as `POST /<service>/<method>`, in protobuf's JSON form. A stream is one reply a line. */
+/** Every method that takes one request, as `POST /<service>/<method>`, in protobuf's JSON form. A stream is one reply a line. */
 export function gatewayRoutes(desk: FrontDesk): Route[] {
-  return servedMethods.map((method) => {
-    const encode = (reply: unknown) =>
-      toJsonString(method.output, create(method.output, reply as never), { alwaysEmitImplicit: true });
+  return servedMethods
+    .filter((method) => !streamsRequests(method))
+    .map((method) => {
+      const encode = (reply: unknown) =>
+        toJsonString(method.output, create(method.output, reply as never), { alwaysEmitImplicit: true });
 
-    async function* lines(replies: AsyncIterable<unknown>) {
-      // The headers leave with the first bytes, and a first reply may be long in coming.
-      yield '\n';
-      for await (const reply of replies) yield `${encode(reply)}\n`;
-    }
+      async function* lines(replies: AsyncIterable<unknown>) {
+        // The headers leave with the first bytes, and a first reply may be long in coming.
+        yield '\n';
+        for await (const reply of replies) yield `${encode(reply)}\n`;
+      }
 
-    return {
-      method: 'POST',
-      path: `/${method.parent.typeName}/${method.name}`,
-      summary: `The gRPC method ${method.name}, as JSON. The proto files describe it.`,
-      takes: schemaOf(method.input),
-      gives: schemaOf(method.output),
-      contentType: streamsReplies(method) ? 'application/x-ndjson' : undefined,
-      maxBodyBytes: Math.min(maxRequestBytes(method), largestBodyBytes),
-      async handle({ body, visit }) {
-        const result: unknown = desk.call(method, decode(method, textOf(body)), visit);
-        return streamsReplies(method) ? lines(result as AsyncIterable<unknown>) : encode(await result);
-      },
-    };
-  });
+      return {
+        method: 'POST',
+        path: `/${method.parent.typeName}/${method.name}`,
+        summary: `The gRPC method ${method.name}, as JSON. The proto files describe it.`,
+        takes: schemaOf(method.input),
+        gives: schemaOf(method.output),
+        contentType: streamsReplies(method) ? 'application/x-ndjson' : undefined,
+        maxBodyBytes: Math.min(maxRequestBytes(method), largestBodyBytes),
+        async handle({ body, visit }) {
+          const result: unknown = desk.call(method, decode(method, textOf(body)), visit);
+          return streamsReplies(method) ? lines(result as AsyncIterable<unknown>) : encode(await result);
+        },
+      };
+    });
 }
 
 function decode({ input }: DescMethod, text: string): never {

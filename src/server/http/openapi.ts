@@ -7,8 +7,9 @@ const content = (schema: object, type = 'application/json') => ({ [type]: { sche
 export function describeApi(routes: Route[]): object {
   const paths: Record<string, object> = {};
   for (const route of routes) {
-    const path = route.path.replace(/:(\w+)/g, '{$1}');
-    paths[path] = { ...paths[path], [route.method.toLowerCase()]: describeRoute(route) };
+    const named = route.path.replace('*', ':key');
+    const path = named.replace(/:(\w+)/g, '{$1}');
+    paths[path] = { ...paths[path], [route.method.toLowerCase()]: describeRoute({ ...route, path: named }) };
   }
   return {
     openapi: '3.1.0',

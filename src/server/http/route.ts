@@ -9,7 +9,7 @@ import { patiently } from './patience.js';
 
 export interface Incoming {
   visit: Visit;
-  params: { queue: string; id: string; name: string; blob: string };
+  params: { queue: string; id: string; name: string; blob: string; '*': string };
   method: string;
   /** Digits have become numbers, and `true` and `false` booleans. */
   query: Record<string, unknown>;
@@ -28,7 +28,7 @@ export interface Reply {
 /** A route that needs a token. The OpenAPI document is made from these. */
 export interface Route {
   method: 'GET' | 'POST' | 'PUT' | 'DELETE';
-  /** With parameters as `:name`. */
+  /** With parameters as `:name`, and a key that may hold slashes as `*`. */
   path: string;
   summary: string;
   /** What each query parameter means. Any other is refused. */
@@ -110,7 +110,7 @@ function onFinished({ socket }: FastifyRequest, { raw }: FastifyReply, finish: (
 }
 
 /** These stay text, whatever they look like. */
-const textual = ['key', 'dedupe', 'debounce', 'afterName', 'afterId'];
+const textual = ['key', 'dedupe', 'debounce', 'afterName', 'afterId', 'afterKey', 'match'];
 
 function readQuery(given: object, { query: known = {} }: Route): Record<string, unknown> {
   const query: Record<string, unknown> = {};

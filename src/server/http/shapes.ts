@@ -30,6 +30,9 @@ const blob = objectOf({
 
 export const blobPage = objectOf({ blobs: { type: 'array', items: blob }, next: text });
 
+export const stateEntry = objectOf({ key: text, value: {}, valueBase64: base64, stamp: text, expiresAt: time, files });
+export const entryPage = objectOf({ entries: { type: 'array', items: stateEntry }, more: { type: 'boolean' } });
+
 const failure = objectOf({ ...thrownError.properties, attempt: integer, at: time });
 
 export const claimedJobs = objectOf({

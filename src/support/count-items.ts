@@ -1,7 +1,7 @@
 import type { DescMessage } from '@bufbuild/protobuf';
 import { BinaryReader, WireType } from '@bufbuild/protobuf/wire';
-import { WaybillError } from '../support/errors.js';
-import { limits } from '../support/limits.js';
+import { WaybillError } from './errors.js';
+import { limits } from './limits.js';
 
 // Two or three bytes can stand for a whole object, so a request's items are counted before they are built.
 

@@ -1,6 +1,14 @@
-import { WaybillError } from '../support/errors.js';
-import { type Address, formatAddress, isLoopback, parseAddress } from '../support/network.js';
-import type { ServerTarget } from './config.js';
+import { WaybillError } from './errors.js';
+import { type Address, formatAddress, isLoopback, parseAddress } from './network.js';
+
+export interface ServerTarget {
+  kind: 'grpc';
+  /** Servers of one node. A call goes to the one that last worked. */
+  addresses: string[];
+  token: string;
+  /** PEM texts. Absent for no TLS. */
+  tls?: { ca?: string; cert?: string; key?: string };
+}
 
 const defaultPort = 7420;
 
@@ -9,7 +17,8 @@ interface Given extends Partial<Pick<ServerTarget, 'token' | 'tls'>> {
 }
 
 /** Reads `grpc://host:port` or `grpcs://…`, with commas between several servers of one node. */
-export function serverTarget(url: string, { token, tls, insecure }: Given): ServerTarget {
+export function serverTarget(url: string, { token, tls, insecure }: Given, where = 'open()'): ServerTarget {
+  const invalid = (problem: string) => new WaybillError('INVALID_ARGUMENT', `${where}: ${problem}.`);
   const secure = /^grpcs:/i.test(url);
   const addresses = url
     .replace(/\/$/, '')
@@ -28,7 +37,10 @@ export function serverTarget(url: string, { token, tls, insecure }: Given): Serv
   }
   const secret = token?.trim() ?? '';
   if (!/^[!-~]+$/.test(secret)) {
-    throw new WaybillError('UNAUTHENTICATED', 'open(): a server needs a token. Pass { token }, or set WAYBILL_TOKEN.');
+    throw new WaybillError(
+      'UNAUTHENTICATED',
+      `${where}: a server needs a token. Pass { token }${where === 'open()' ? ', or set WAYBILL_TOKEN' : ''}.`,
+    );
   }
   return {
     kind: 'grpc',
@@ -36,8 +48,4 @@ export function serverTarget(url: string, { token, tls, insecure }: Given): Serv
     token: secret,
     tls: secure ? (tls ?? {}) : undefined,
   };
-}
-
-function invalid(problem: string): WaybillError {
-  return new WaybillError('INVALID_ARGUMENT', `open(): ${problem}.`);
 }

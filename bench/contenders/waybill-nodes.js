@@ -1,0 +1,107 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { createServer, connect as dial } from 'node:net';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { connect as connectTo } from '../../dist/db/connect.js';
+import { open } from '../../dist/index.js';
+import { Connection } from '../../dist/links/connection.js';
+import { merge } from '../../dist/state/rules/merge.js';
+import { Scopes } from '../../dist/state/rules/scopes.js';
+import { ticksPerMs } from '../../dist/state/stamps.js';
+import { timed } from '../workloads.js';
+
+const main = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+
+/** A site in this process, and a hub that `waybill serve` runs, behind a proxy that counts bytes. */
+export function connect({ url: folder }) {
+  const closers = [];
+  const nodes = { folder, hubFolder: join(folder, 'hub'), siteFolder: join(folder, 'site'), bytes: 0 };
+
+  nodes.startHub = async () => {
+    const server = spawn(process.execPath, [main, 'serve', '--url', nodes.hubFolder, '--grpc', '0', '--http', 'off']);
+    const { pid, grpcUrl, tokenFile } = JSON.parse((await once(server.stdout, 'data'))[0]);
+    server.stdout.resume();
+    closers.push(() => server.kill() && once(server, 'exit'));
+
+    const proxy = createServer({ noDelay: true }, (near) => {
+      const far = dial({ port: new URL(grpcUrl).port, host: '127.0.0.1', noDelay: true });
+      for (const [from, to] of [
+        [near, far],
+        [far, near],
+      ]) {
+        from
+          .on('error', () => {})
+          .on('data', (chunk) => {
+            nodes.bytes += chunk.length;
+          })
+          .pipe(to);
+      }
+    }).listen(0, '127.0.0.1');
+    await once(proxy, 'listening');
+    return {
+      pid,
+      grpcUrl,
+      countedUrl: `grpc://127.0.0.1:${proxy.address().port}`,
+      token: readFileSync(tokenFile, 'utf8').trim(),
+    };
+  };
+
+  nodes.open = async (...args) => {
+    const waybill = await open(...args);
+    closers.push(() => waybill.close());
+    return waybill;
+  };
+
+  nodes.close = async () => {
+    for (const close of closers.reverse()) await close();
+  };
+
+  /** Its time and bytes also take in connecting, reading both databases, and moving and storing what it finds. */
+  nodes.findDifferences = async (sets) => {
+    const { countedUrl, token } = await nodes.startHub();
+    // Inline, so that its calls can be counted.
+    const site = await nodes.open(nodes.siteFolder, { thread: false });
+    const link = () => site.link(countedUrl, { token, state: ['**'] });
+    const first = await link();
+    await first.synced();
+    await first.close();
+    for (const [side, path] of [nodes.siteFolder, nodes.hubFolder].entries()) await fill(path, side, sets);
+
+    const calls = [];
+    const { call } = Connection.prototype;
+    Connection.prototype.call = function (name, request) {
+      if (['digest', 'open', 'narrow', 'settle'].includes(name)) calls.push(name);
+      return call.call(this, name, request);
+    };
+    nodes.bytes = 0;
+    const [seconds] = await timed(async () => (await link()).synced());
+    const kilobytes = nodes.bytes / 1000;
+
+    const hub = await nodes.open(nodes.hubFolder);
+    const values = await Promise.all(
+      sets.differing.flatMap((n) => [site, hub].map(({ state }) => state.get(sets.keyOf(n)))),
+    );
+    return {
+      seconds,
+      kilobytes,
+      roundTrips: calls.lastIndexOf('settle') + 1,
+      found: values.filter(Boolean).length - sets.differing.length,
+    };
+  };
+  return nodes;
+}
+
+/** Gives a node its writes as if a third had sent them, so that no cursor knows of any difference. */
+async function fill(folder, side, { keys, timeOf, lacks, keyOf, value }) {
+  const db = await connectTo({ kind: 'sqlite', file: join(folder, 'waybill.db') }, { busyTimeoutMs: 15_000 });
+  const [scopes, node] = [new Scopes(), '0'.repeat(16)];
+  for (let start = 0; start < keys; start += 10_000) {
+    const entries = Array.from({ length: 10_000 }, (_, n) => start + n)
+      .filter((n) => !lacks(side, n))
+      .map((n) => ({ key: keyOf(n), json: JSON.stringify(value(n)), stamp: Math.floor(timeOf(n) * ticksPerMs), node }));
+    await db.write((tx) => merge(tx, scopes, 60_000, [{ source: node, caller: { name: '' }, entries }]));
+  }
+  await db.close();
+}

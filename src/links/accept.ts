@@ -1,0 +1,146 @@
+import { randomUUID } from 'node:crypto';
+import { checkExpression } from '../state/keys.js';
+import { changeNode, readNode } from '../state/rules/node.js';
+import { isNodeId } from '../state/stamps.js';
+import { formatDuration } from '../support/duration.js';
+import { closedError, type ErrorCode, hasCode, isPassing, WaybillError } from '../support/errors.js';
+import { isId } from '../support/ids.js';
+import { limits } from '../support/limits.js';
+import { quote } from '../support/names.js';
+import type { Call, Caller } from '../support/service.js';
+import { onAbort, pause } from '../support/signals.js';
+import { offerChannels, openChannels } from './channels.js';
+import { nowOf } from './clocks.js';
+import { Connection, protocolVersion } from './connection.js';
+import type { LinkContext } from './context.js';
+import { expect, refusedError, toTrouble, twinError } from './errors.js';
+import type { Frame, HelloRequest } from './messages.js';
+import { Replica } from './replica.js';
+import { Responder } from './responder.js';
+import {
+  declareLink,
+  findLink,
+  type Hold,
+  holdLink,
+  inboundId,
+  isConnected,
+  noteEnd,
+  noteSynced,
+} from './rules/records.js';
+import { silenceFor } from './switchboard.js';
+
+const helloMs = 30_000;
+const lookAgainMs = 100;
+
+/** Serves a link that another node has dialled, until either side ends it. */
+export function accept(
+  context: LinkContext,
+  frames: AsyncIterable<Frame>,
+  { caller, signal }: Call,
+): AsyncIterable<Frame> {
+  const { db, switchboard, report } = context;
+  const connection = new Connection();
+  const impatience = setTimeout(
+    () => connection.end(new WaybillError('TIMEOUT', 'A link must begin with a hello.')),
+    helloMs,
+  );
+  const unfollows = [
+    onAbort(signal, () => connection.end(new WaybillError('UNAVAILABLE', 'The connection has ended.'))),
+    onAbort(db.closing, () => connection.end(closedError())),
+  ];
+  let hold: Hold | undefined;
+
+  connection.handlers.hello = (hello) => {
+    clearTimeout(impatience);
+    connection.handlers = { ping: async () => ({ now: await nowOf(context) }) };
+    hold = isNodeId(hello.node) ? { id: inboundId(hello.node), connection: randomUUID() } : undefined;
+    expect(hold !== undefined, "a node's id");
+    return welcome(context, connection, caller, hello, hold);
+  };
+
+  onAbort(connection.signal, async ({ reason }) => {
+    clearTimeout(impatience);
+    for (const unfollow of unfollows) unfollow();
+    // Sites come and go, which is no trouble for the node that they dial.
+    const trouble = isPassing(reason) || hasCode(reason, 'CLOSED', 'ABORTED') ? undefined : toTrouble(reason);
+    if (trouble)
+      report(new WaybillError(trouble.code as ErrorCode, `The link from ${quote(caller.name)}: ${trouble.message}`));
+    const held = hold;
+    if (held) await Promise.allSettled([switchboard.remove(connection), db.write((tx) => noteEnd(tx, held, trouble))]);
+  });
+
+  void connection.listen(frames);
+  return connection.frames();
+}
+
+async function welcome(context: LinkContext, connection: Connection, caller: Caller, hello: HelloRequest, hold: Hold) {
+  const { db, bucketMs, switchboard } = context;
+  const { id: node, salt } = await db.read(readNode);
+  checkHello(hello, node, bucketMs);
+  const state = hello.state.map(checkExpression);
+  const offered = offerChannels(state, caller);
+  const channels = openChannels(state, offered, { salt, bucketMs }, 'accepts');
+
+  await outwaitTwin(context, hello, connection.signal);
+  const holding = {
+    ...hold,
+    node: hello.node,
+    instance: hello.instance,
+    silenceMs: silenceFor(hello.digestIntervalMs),
+  };
+  await db.write((tx) =>
+    changeNode(tx, async (row) => {
+      connection.signal.throwIfAborted();
+      await holdLink(tx, row, holding, channels, await declareLink(tx, row, hold.id, caller.name, state));
+    }),
+  );
+  connection.signal.throwIfAborted();
+  switchboard.add(connection, hold);
+
+  const replica = new Replica(context, connection, channels, { node: hello.node, caller });
+  const responder = new Responder(replica);
+  await replica.start();
+  Object.assign(connection.handlers, {
+    push: (request) => replica.take(request),
+    digest: (request) => responder.digest(request),
+    open: (request) => responder.open(request),
+    narrow: async (request) => responder.narrow(request),
+    settle: (request) => responder.settle(request),
+  } satisfies typeof connection.handlers);
+  await db.write((tx) => noteSynced(tx, hold, 0));
+  return { node, salt, channels: offered };
+}
+
+function checkHello(
+  { version, node, instance, state, bucketMs, digestIntervalMs }: HelloRequest,
+  ownNode: string,
+  ownBucketMs: number,
+) {
+  if (version !== protocolVersion) {
+    throw refusedError(
+      `The nodes speak versions ${version} and ${protocolVersion} of the link protocol. Upgrade the older Waybill`,
+    );
+  }
+  const sane = [bucketMs, digestIntervalMs].every((ms) => Number.isInteger(ms) && ms > 0 && ms <= limits.maxLeaseMs);
+  expect(sane && isId(instance) && state.length <= limits.maxLinkExpressions, 'settings within their limits');
+  if (bucketMs !== ownBucketMs) {
+    const widths = `${formatDuration(bucketMs)} and ${formatDuration(ownBucketMs)}`;
+    throw refusedError(`The nodes' digests have buckets of ${widths}. Give both the same replication.bucket`);
+  }
+  if (node === ownNode) throw twinError(node);
+}
+
+/** Another link may hold this node's id. It is a twin if it is heard from again, and dead if it stays silent. */
+async function outwaitTwin(context: LinkContext, { node, instance }: HelloRequest, signal: AbortSignal): Promise<void> {
+  const arrivedAt = await nowOf(context);
+  for (const startedAt = performance.now(); ; await pause(lookAgainMs, signal)) {
+    signal.throwIfAborted();
+    const { holder, now } = await context.db.read(async (tx) => ({
+      holder: await findLink(tx, inboundId(node)),
+      now: tx.now,
+    }));
+    if (!holder || holder.instance === instance || !isConnected(holder, now)) return;
+    if (performance.now() - startedAt > holder.silenceMs) return;
+    if ((holder.lastSeenAt ?? 0) > arrivedAt + lookAgainMs) throw twinError(node);
+  }
+}

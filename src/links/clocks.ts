@@ -1,0 +1,29 @@
+import { vouch } from '../state/rules/vouch.js';
+import { formatDuration } from '../support/duration.js';
+import { WaybillError } from '../support/errors.js';
+import type { Connection } from './connection.js';
+import type { LinkContext } from './context.js';
+
+/** The node's wall clock, which is its database's. */
+export function nowOf({ db }: LinkContext): Promise<number> {
+  return db.read((tx) => tx.now);
+}
+
+/** Ends the connection unless the two clocks agree, however long the call takes. */
+export async function compareClocks(context: LinkContext, connection: Connection): Promise<void> {
+  const before = await nowOf(context);
+  const { now: theirs } = await connection.call('ping', {});
+  const apartMs = Math.max(before - theirs, theirs - (await nowOf(context)));
+  if (apartMs <= context.maxSkewMs) return;
+  throw new WaybillError(
+    'CLOCK_SKEW',
+    `The linked nodes' clocks are over ${formatDuration(context.maxSkewMs)} apart, so they exchange no state. ` +
+      'Set the wrong one right, and nothing is lost.',
+  );
+}
+
+/** Lets this node's latest writes leave it, if the other side agrees with its clock. */
+export async function vouchBy(context: LinkContext, connection: Connection): Promise<void> {
+  await compareClocks(context, connection);
+  await vouch(context.db, context.scopes, context.maxSkewMs);
+}

@@ -1,0 +1,160 @@
+import { randomUUID } from 'node:crypto';
+import { changeNode, readNode } from '../state/rules/node.js';
+import { isNodeId, isSalt } from '../state/stamps.js';
+import { Bell } from '../support/bell.js';
+import { closedError, hasCode, isRefusal, WaybillError } from '../support/errors.js';
+import { intersects } from '../support/key-expr.js';
+import { quote } from '../support/names.js';
+import { application } from '../support/service.js';
+import { farewellMs, finishesWithin, onAbort, pause } from '../support/signals.js';
+import { openChannels } from './channels.js';
+import { nowOf } from './clocks.js';
+import { Connection, protocolVersion } from './connection.js';
+import type { LinkContext } from './context.js';
+import { expect, toTrouble } from './errors.js';
+import type { LinkSettings, Trouble } from './messages.js';
+import { Reconciler } from './reconciler.js';
+import { Replica } from './replica.js';
+import { declareLink, findLink, type Hold, holdLink, noteEnd, noteSynced, outboundId } from './rules/records.js';
+import { silenceFor } from './switchboard.js';
+import { topics } from './tables.js';
+
+/** While changes are being pushed, digests mostly differ by those, so up to this many are left out. */
+const maxSkippedDigests = 12;
+const redialMs = { first: 50, most: 3000 };
+
+/** Keeps one of this node's links connected. After any error it starts afresh. */
+export class Dialler {
+  readonly #context: LinkContext;
+  readonly #settings: LinkSettings;
+  readonly #tell: (trouble: Trouble) => void;
+  readonly #id: string;
+  readonly #instance = randomUUID();
+  readonly #bell = new Bell();
+  /** The last call of `synced` that the present attempt answers. */
+  #asked = 0;
+  #failures = 0;
+
+  constructor(context: LinkContext, settings: LinkSettings, tell: (trouble: Trouble) => void) {
+    this.#context = context;
+    this.#settings = settings;
+    this.#tell = tell;
+    this.#id = outboundId(settings.url);
+  }
+
+  /** Never rejects. */
+  async run(signal: AbortSignal): Promise<void> {
+    const { db, random } = this.#context;
+    const stops = [db.notices.listen(topics.asked, this.#bell.ring), onAbort(signal, this.#bell.ring)];
+    while (!signal.aborted) {
+      await this.#attempt(signal);
+      const pauseMs = Math.min(redialMs.first * 2 ** this.#failures++, redialMs.most) * (0.5 + random() / 2);
+      await this.#rest(pauseMs, signal).catch(() => pause(pauseMs, signal));
+    }
+    for (const stop of stops) stop();
+  }
+
+  /** Waits for `durationMs`, or until someone calls `synced`. True if they have. */
+  async #rest(durationMs: number, signal: AbortSignal): Promise<boolean> {
+    for (const endsAt = performance.now() + durationMs; !signal.aborted; ) {
+      if (await this.#takeAsks()) return true;
+      const leftMs = endsAt - performance.now();
+      if (leftMs < 1) break;
+      await this.#bell.wait(leftMs);
+    }
+    return false;
+  }
+
+  async #takeAsks(): Promise<boolean> {
+    const before = this.#asked;
+    this.#asked = (await this.#context.db.read((tx) => findLink(tx, this.#id)))?.asked ?? 0;
+    return this.#asked !== before;
+  }
+
+  async #attempt(signal: AbortSignal): Promise<void> {
+    const { db, dial, switchboard } = this.#context;
+    const connection = new Connection();
+    const hold = { id: this.#id, connection: randomUUID() };
+    const hangUp = new AbortController();
+    const unfollow = onAbort(signal, () => connection.end(closedError()));
+    onAbort(connection.signal, this.#bell.ring);
+    const listening = connection.listen(dial(this.#settings, connection.frames(), hangUp.signal));
+    await this.#converse(connection, hold).catch(connection.end);
+    unfollow();
+    // The other side ends the stream once it has read why.
+    await finishesWithin(farewellMs, listening);
+    hangUp.abort();
+
+    const { reason } = connection.signal;
+    const trouble = signal.aborted ? undefined : this.#report(reason);
+    const refused = isRefusal(reason) || hasCode(reason, 'CLOCK_SKEW', 'LINK_REFUSED') ? this.#asked : 0;
+    await switchboard.remove(connection).catch(() => {});
+    await db.write((tx) => noteEnd(tx, hold, trouble, refused)).catch(() => {});
+  }
+
+  #report(error: unknown): Trouble {
+    const trouble = toTrouble(error);
+    this.#tell({ ...trouble, message: `The link to ${this.#settings.url}: ${trouble.message}` });
+    return trouble;
+  }
+
+  async #converse(connection: Connection, hold: Hold): Promise<void> {
+    const { db, switchboard, digestIntervalMs } = this.#context;
+    await this.#takeAsks();
+    const replica = await this.#greet(connection, hold);
+    const reconciler = new Reconciler(replica);
+    let sentSeq: number | undefined;
+    switchboard.add(connection, hold, () => (sentSeq === undefined ? 0 : Math.max(sentSeq, replica.storedSeq)));
+
+    for (let [asked, skipped] = [true, 0]; ; connection.signal.throwIfAborted()) {
+      if (asked || replica.moved === 0 || ++skipped > maxSkippedDigests) {
+        sentSeq = await reconciler.run();
+        [skipped, this.#failures] = [0, 0];
+      }
+      if (asked) await Promise.all([switchboard.flush(true), db.write((tx) => noteSynced(tx, hold, this.#asked))]);
+      replica.moved = 0;
+      asked = await this.#rest(digestIntervalMs, connection.signal);
+    }
+  }
+
+  async #greet(connection: Connection, hold: Hold): Promise<Replica> {
+    const context = this.#context;
+    const { db, bucketMs, digestIntervalMs } = context;
+    const { url, state } = this.#settings;
+
+    const greeting = (async () => {
+      const { id: ownNode } = await db.read(readNode);
+      const hello = {
+        version: protocolVersion,
+        node: ownNode,
+        instance: this.#instance,
+        state,
+        bucketMs,
+        digestIntervalMs,
+      };
+      const { node, salt, channels: offered } = await connection.call('hello', hello);
+      expect(isNodeId(node) && isSalt(salt), "a node's id and its salt");
+      const channels = openChannels(state, offered, { salt, bucketMs }, 'dials');
+      for (const named of state.filter((each) => !offered.some(({ allowed }) => intersects(each, allowed ?? each)))) {
+        this.#report(new WaybillError('PERMISSION_DENIED', `Its token may neither read nor write ${quote(named)}.`));
+      }
+
+      const holding = { ...hold, node, instance: null, silenceMs: silenceFor(digestIntervalMs) };
+      await db.write((tx) =>
+        changeNode(tx, async (row) =>
+          holdLink(tx, row, holding, channels, await declareLink(tx, row, hold.id, url, state)),
+        ),
+      );
+      const replica = new Replica(context, connection, channels, { node, caller: application });
+      await replica.start();
+      return replica;
+    })();
+
+    // The other side may push before this one is ready.
+    connection.handlers = {
+      ping: async () => ({ now: await nowOf(context) }),
+      push: async (request) => (await greeting).take(request),
+    };
+    return greeting;
+  }
+}

@@ -1,0 +1,79 @@
+import { watch } from '../db/watch.js';
+import type { Links } from '../generated/waybill/v1/links_pb.js';
+import { changeNode } from '../state/rules/node.js';
+import { mintNodeId } from '../state/stamps.js';
+import { Bell } from '../support/bell.js';
+import { WaybillError } from '../support/errors.js';
+import { quote } from '../support/names.js';
+import type { Implementation } from '../support/service.js';
+import { onAbort } from '../support/signals.js';
+import type { LinkContext } from './context.js';
+import { fromTrouble } from './errors.js';
+import type { Trouble } from './messages.js';
+import { describeLinks } from './rules/describe.js';
+import { askToSync, declareLink, findLink, forgetLinks, outboundId } from './rules/records.js';
+import { topics } from './tables.js';
+
+const lookAgainMs = 5000;
+
+function unknownLinkError(name: string): WaybillError {
+  return new WaybillError('NOT_FOUND', `There is no link to ${quote(name)}. It may have been forgotten.`);
+}
+
+/** The code of connections is loaded only once there is one. */
+export function linksService(context: LinkContext): Implementation<typeof Links> {
+  const { db, switchboard } = context;
+  return {
+    async *connect(frames, call) {
+      yield* (await import('./accept.js')).accept(context, frames, call);
+    },
+
+    async declare({ url, state }) {
+      await db.write((tx) => changeNode(tx, (node) => declareLink(tx, node, outboundId(url), url, state)));
+      return {};
+    },
+
+    async *run(settings, { signal }) {
+      const { Dialler } = await import('./dial.js');
+      const [stop, bell] = [new AbortController(), new Bell()];
+      const unfollows = [signal, db.closing].map((each) => onAbort(each, () => stop.abort()));
+      onAbort(stop.signal, bell.ring);
+      const troubles: Trouble[] = [];
+      const tell = (trouble: Trouble) => troubles.length < 10 && troubles.push(trouble) && bell.ring();
+      const running = new Dialler(context, settings, tell).run(stop.signal);
+      try {
+        for (; !stop.signal.aborted; await bell.wait()) yield* troubles.splice(0);
+      } finally {
+        stop.abort();
+        for (const unfollow of unfollows) unfollow();
+        await running;
+      }
+    },
+
+    async awaitSynced({ name }, { signal }) {
+      const id = outboundId(name);
+      const asked = await db.write((tx) => askToSync(tx, id));
+      return watch(context, [topics.answered], signal, async () => {
+        const link = await db.read((tx) => findLink(tx, id));
+        if (!link || asked === undefined || link.asked < asked) throw unknownLinkError(name);
+        if (link.answered >= asked) return {};
+        if (link.refused >= asked && link.lastError) throw fromTrouble(JSON.parse(link.lastError));
+        return lookAgainMs;
+      });
+    },
+
+    async list({ name }) {
+      await switchboard.flush().catch(() => {});
+      return describeLinks(db, name);
+    },
+
+    async forget({ name }) {
+      const forgotten = await db.write((tx) => forgetLinks(tx, name));
+      await switchboard.flush(true);
+      return { forgotten };
+    },
+
+    renewNodeId: () =>
+      db.write((tx) => changeNode(tx, (node) => ({ node: Object.assign(node, { id: mintNodeId() }).id }))),
+  };
+}

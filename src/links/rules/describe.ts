@@ -1,0 +1,62 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { sql } from 'kysely';
+import type { Database } from '../../db/database.js';
+import type { Params } from '../../db/statement.js';
+import { selectAll } from '../../state/keys.js';
+import { readNode } from '../../state/rules/node.js';
+import { statement } from '../../state/tables.js';
+import type { LinkInfo } from '../messages.js';
+import type { LinkRow } from '../tables.js';
+import { type ChannelRecord, isConnected, outboundId, selectLinks } from './records.js';
+
+const changesAtOnce = 10_000;
+
+const selectChanges = statement((db, $: Params<{ after: number }>) =>
+  db
+    .selectFrom('entries')
+    .select(['seq', 'key', 'source'])
+    .where('seq', '>', $.after)
+    .orderBy('seq')
+    .limit(sql.lit(changesAtOnce)),
+);
+
+/** Every link, or those named `only`. */
+export async function describeLinks(db: Database, only: string): Promise<{ node: string; links: LinkInfo[] }> {
+  const [{ id: node }, rows, now] = await db.read((tx) => Promise.all([readNode(tx), tx.all(selectLinks, {}), tx.now]));
+  const links: LinkInfo[] = [];
+  for (const row of rows.filter(({ name }) => !only || name === only)) {
+    const outbound = row.id === outboundId(row.name);
+    links.push({
+      name: row.name,
+      outbound,
+      node: row.node ?? undefined,
+      state: JSON.parse(row.state),
+      connected: isConnected(row, now),
+      lastSeenAt: row.lastSeenAt ?? undefined,
+      bytesSent: row.bytesSent,
+      bytesReceived: row.bytesReceived,
+      lastError: row.lastError ? JSON.parse(row.lastError) : undefined,
+      pending: outbound ? await countPending(db, row) : undefined,
+    });
+  }
+  return { node, links };
+}
+
+async function countPending(db: Database, { state, channels, node, sentSeq }: LinkRow): Promise<number> {
+  // Until it has connected, it isn't known what its token may write.
+  const given: string[][] = channels
+    ? JSON.parse(channels).flatMap(({ gives }: ChannelRecord) => (gives ? [gives] : []))
+    : JSON.parse(state).map((expression: string) => [expression]);
+  const selections = given.map(selectAll);
+
+  let pending = 0;
+  for (let after: number | undefined = sentSeq; after !== undefined && selections.length > 0; await nextTurn()) {
+    const from: { after: number } = { after };
+    const changes = await db.read((tx) => tx.all(selectChanges, from));
+    pending += changes.filter(
+      ({ key, source }) => (!source || source !== node) && selections.some(({ has }) => has(key)),
+    ).length;
+    after = changes[changesAtOnce - 1]?.seq;
+  }
+  return pending;
+}

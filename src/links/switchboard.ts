@@ -1,0 +1,67 @@
+import type { Database } from '../db/database.js';
+import { WaybillError } from '../support/errors.js';
+import type { Connection } from './connection.js';
+import { type Hold, noteTally } from './rules/records.js';
+
+const tallyMs = 1000;
+
+/** How long a connection that sends a digest every `intervalMs` can look silent in its record. */
+export const silenceFor = (intervalMs: number) => 2 * intervalMs + 2 * tallyMs;
+
+interface Line extends Hold {
+  /** This node's last change that the other side is known to have. */
+  sentSeq(): number;
+  noted: { bytesSent: number; bytesReceived: number };
+}
+
+/** An engine's live connections. It keeps their records up to date, all in one commit. */
+export class Switchboard {
+  readonly #db: Database;
+  readonly #lines = new Map<Connection, Line>();
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(db: Database) {
+    this.#db = db;
+  }
+
+  add(connection: Connection, hold: Hold, sentSeq = () => 0): void {
+    for (const [older, { id }] of this.#lines) if (id === hold.id) older.end(displacedError());
+    this.#lines.set(connection, { ...hold, sentSeq, noted: { bytesSent: 0, bytesReceived: 0 } });
+    // A link notices for itself that the database is away.
+    this.#timer ??= setInterval(() => this.flush().catch(() => {}), tallyMs).unref();
+  }
+
+  async remove(connection: Connection): Promise<void> {
+    const line = this.#lines.get(connection);
+    if (!line) return;
+    this.#lines.delete(connection);
+    if (this.#lines.size === 0) {
+      clearInterval(this.#timer);
+      this.#timer = undefined;
+    }
+    await this.#note([[connection, line]]);
+  }
+
+  /** With `all`, it also looks at those that have been silent. */
+  flush(all = false): Promise<void> {
+    return this.#note(
+      [...this.#lines].filter(([{ bytesReceived }, { noted }]) => all || bytesReceived > noted.bytesReceived),
+    );
+  }
+
+  async #note(lines: [Connection, Line][]): Promise<void> {
+    if (lines.length === 0) return;
+    const tallies = lines.map(([{ bytesSent, bytesReceived, heardAt }, line]) => {
+      const { id, connection, noted, sentSeq } = line;
+      line.noted = { bytesSent, bytesReceived };
+      const since = { bytesSent: bytesSent - noted.bytesSent, bytesReceived: bytesReceived - noted.bytesReceived };
+      return { id, connection, ...since, silentMs: Math.ceil(performance.now() - heardAt), sentSeq: sentSeq() };
+    });
+    const held = await this.#db.write((tx) => Promise.all(tallies.map((tally) => noteTally(tx, tally))));
+    for (const [index, [connection]] of lines.entries()) if (!held[index]) connection.end(displacedError());
+  }
+}
+
+function displacedError(): WaybillError {
+  return new WaybillError('UNAVAILABLE', 'The link has been forgotten, or another connection has taken its place.');
+}

@@ -1,0 +1,136 @@
+import { sql } from 'kysely';
+import { audiences } from '../../blobs/rules/access.js';
+import { referTo } from '../../blobs/rules/files.js';
+import { dropHolders, type FoundBlob } from '../../blobs/rules/refs.js';
+import type { InputColumns } from '../../db/dialect.js';
+import type { Params, Row } from '../../db/statement.js';
+import type { Transaction } from '../../db/transaction.js';
+import { partition } from '../../support/groups.js';
+import { scoped } from '../../support/scope.js';
+import type { KeyWrite } from '../messages.js';
+import { bulk, type EntryRow, type NodeRow, statement, topics } from '../tables.js';
+import { countIn } from './digests.js';
+import type { Scopes } from './scopes.js';
+
+/** What a write needs to know of the entry that it replaces. */
+export type Old = Pick<EntryRow, 'key' | 'stamp' | 'node' | 'tag' | 'floor' | 'files'>;
+
+export const oldColumns = ['key', 'stamp', 'node', 'tag', 'floor', 'files'] as const;
+
+/** A transaction that has the node's row locked. */
+export interface Writing {
+  tx: Transaction;
+  node: NodeRow;
+  scopes: Scopes;
+}
+
+const own = {
+  key: 'text',
+  seq: 'integer',
+  stamp: 'integer',
+  tag: 'integer',
+  floor: 'integer?',
+  size: 'integer?',
+  json: 'text?',
+} as const;
+const rare = {
+  node: 'text',
+  source: 'text?',
+  expiresAt: 'integer?',
+  ttlMs: 'integer?',
+  files: 'text?',
+  bytes: 'bytes?',
+} as const;
+
+const upsertWith = <const Columns extends InputColumns>(varying: Columns, shared: string[]) =>
+  bulk(varying, (db, input, $: Params<Row>) => {
+    const names = [...Object.keys(varying), ...shared] as (keyof EntryRow)[];
+    const values = [sql`*`, ...shared.map((name) => $[name])];
+    const replaced = Object.fromEntries(names.slice(1).map((name) => [name, sql.ref(`excluded.${name}`)]));
+    return db
+      .insertInto('entries')
+      .columns(names)
+      .expression(sql`select ${sql.join(values)} from ${input} where true`)
+      .onConflict((conflict) => conflict.column('key').doUpdateSet(replaced));
+  });
+
+const upsertVaried = upsertWith({ ...own, ...rare }, []);
+/** Entries that are written together mostly agree in all but a few columns, and the rest are passed once. */
+const upsertAlike = upsertWith(own, Object.keys(rare));
+
+const selectOld = statement((db, $: Params<{ keys: string[] }>, dialect) =>
+  db.selectFrom('entries').select(oldColumns).where(dialect.among('key', $.keys)),
+);
+
+const deleteKeys = statement((db, $: Params<{ keys: string[] }>, dialect) =>
+  db.deleteFrom('entries').where(dialect.among('key', $.keys)),
+);
+
+const holderOf = (key: string) => scoped('key', key);
+
+export async function findOld(tx: Transaction, keys: string[]): Promise<Map<string, Old>> {
+  return new Map((await tx.all(selectOld, { keys })).map((row) => [row.key, row]));
+}
+
+/** The columns that hold a write's value. */
+export function contentOf({ json, bytes, files }: Pick<KeyWrite, 'json' | 'bytes' | 'files'>) {
+  const size = json === undefined ? bytes?.length : Buffer.byteLength(json);
+  if (size === undefined) return { size: null, files: null, json: null, bytes: null };
+  const listed = files?.items.length ? JSON.stringify(files.items) : null;
+  return {
+    size: size + (listed === null ? 0 : Buffer.byteLength(listed)),
+    files: listed,
+    json: json ?? null,
+    bytes: bytes ?? null,
+  };
+}
+
+/**
+ * Every change of an entry is made by this. Each key may occur once, and `seq` is set here. `replaced` are
+ * the entries that they replace. Those of their files that are among `blobs` are kept alive.
+ * Without `blobs`, an entry that still has files keeps those that it had.
+ */
+export async function storeEntries(
+  { tx, node, scopes }: Writing,
+  entries: EntryRow[],
+  replaced: Old[],
+  blobs?: Map<string, FoundBlob>,
+) {
+  if (entries.length === 0) return;
+  for (const entry of entries) entry.seq = ++node.seq;
+  // A tombstone is for peers and watchers only.
+  const [rows, forgotten] = partition(entries, ({ size }) => size !== null || node.linked || node.watched);
+  if (forgotten.length > 0) {
+    tx.run(deleteKeys, { keys: forgotten.map(({ key }) => key) });
+    node.pruned = node.seq;
+  }
+  const [first] = rows;
+  if (first) tx.run(rows.every((row) => areAlike(row, first)) ? upsertAlike : upsertVaried, { ...first, rows });
+
+  countIn(tx, await scopes.of(tx, node), rows, replaced);
+  tx.notify(topics.changed);
+  if (rows.some(({ expiresAt }) => expiresAt !== null)) tx.notify(topics.expiring);
+
+  const filed = new Map(rows.flatMap(({ key, files }) => (files === null ? [] : [[key, files]])));
+  const emptied = replaced.filter(({ key, files }) => files !== null && (blobs || !filed.has(key)));
+  if (emptied.length > 0) await dropHolders(tx, { holders: emptied.map(({ key }) => holderOf(key)) });
+  if (filed.size === 0 || !blobs) return;
+  node.filed = 1;
+  const attachments = [...filed].map(([key, files]) => ({
+    holder: holderOf(key),
+    audiences: [audiences.key(key)],
+    files: JSON.parse(files),
+  }));
+  referTo(tx, attachments, blobs);
+}
+
+function areAlike(a: EntryRow, b: EntryRow): boolean {
+  return (
+    a.node === b.node &&
+    a.source === b.source &&
+    a.expiresAt === b.expiresAt &&
+    a.ttlMs === b.ttlMs &&
+    a.files === b.files &&
+    a.bytes === b.bytes
+  );
+}

@@ -1,0 +1,51 @@
+import { sql } from 'kysely';
+import type { Database } from '../../db/database.js';
+import type { Params } from '../../db/statement.js';
+import { ticksPerMs } from '../stamps.js';
+import { statement } from '../tables.js';
+import { changeNode } from './node.js';
+import { pageOfEntries, withValues } from './read.js';
+import type { Scopes } from './scopes.js';
+import { storeEntries, type Writing } from './store.js';
+import { nextStamp } from './write.js';
+
+/** Room above the highest stamp that a peer can move the clock to, for the writes that follow it. */
+const slackMs = 1000;
+
+const selectFuture = statement((db, $: Params<{ after: number }>) =>
+  pageOfEntries(db).where('stamp', '>', $.after).where(sql<boolean>`stamp > floor + 1`).orderBy('stamp'),
+);
+
+const selectNewest = statement((db, $: Params<{ limit: number }>) =>
+  db.selectFrom('entries').select('stamp').where('stamp', '<=', $.limit).orderBy('stamp', 'desc').limit(sql.lit(1)),
+);
+
+/**
+ * To be called once a peer has confirmed the wall clock, since a node alone can't tell a clock that was
+ * mended from one that was set back. It restamps, in order, the writes that are then in the future and
+ * have never left, and lets writes leave for a while.
+ */
+export async function vouch(db: Database, scopes: Scopes, maxSkewMs: number): Promise<void> {
+  while (!(await db.write((tx) => changeNode(tx, (node) => vouchOrRestamp({ tx, node, scopes }, maxSkewMs)))));
+}
+
+async function vouchOrRestamp(writing: Writing, maxSkewMs: number): Promise<boolean> {
+  const { tx, node } = writing;
+  const limit = (tx.now + maxSkewMs + slackMs) * ticksPerMs;
+  node.linked = 1;
+  if (node.clock > limit)
+    node.clock = (await tx.first(selectNewest, { limit: limit - slackMs * ticksPerMs }))?.stamp ?? 0;
+
+  const future = await withValues(tx, await tx.all(selectFuture, { after: Math.max(limit, node.trusted) }));
+  const restamped = future.map((entry) => {
+    const { floor, expiresAt, ttlMs } = entry;
+    const stamp = nextStamp(writing, floor ?? 0);
+    return { ...entry, stamp, expiresAt: expiresAt && Math.min(expiresAt, tx.now + (ttlMs ?? 0)) };
+  });
+  await storeEntries(writing, restamped, future);
+  if (future.length > 0) return false;
+
+  const newest = (await tx.first(selectNewest, { limit }))?.stamp ?? 0;
+  node.trusted = Math.max(node.trusted, newest, (tx.now + Math.floor(maxSkewMs / 2)) * ticksPerMs);
+  return true;
+}

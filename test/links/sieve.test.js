@@ -1,0 +1,44 @@
+import { createHash } from 'node:crypto';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { asksMore, Sieve } from '../../dist/links/sieve.js';
+import { range } from '../support/helpers.js';
+
+function sieveOf(items) {
+  const hashes = items.map((item) => createHash('md5').update(item).digest());
+  return new Sieve(...[0, 4].map((at) => Uint32Array.from(hashes, (hash) => hash.readUInt32LE(at))));
+}
+
+test('two sides find exactly what the other lacks, whatever they share', () => {
+  const size = fc.oneof(fc.nat(30), fc.nat(12_000));
+  fc.assert(
+    fc.property(size, size, size, (shared, ...own) => {
+      const sets = own.map((count, side) => [...range(shared).map(String), ...range(count).map((n) => `${side} ${n}`)]);
+      const sieves = sets.map(sieveOf);
+      let round = sieves[0].begin();
+      for (let turn = 1, more = true; more; turn++) {
+        more = asksMore(round);
+        round = sieves[turn % 2].answer(round);
+        expect(turn).toBeLessThan(7);
+      }
+      for (const [side, { lacking }] of sieves.entries()) {
+        expect([lacking.lastIndexOf(0) + 1, lacking.filter(Boolean).length]).toEqual([shared, own[side]]);
+      }
+    }),
+    { numRuns: 60, seed: 1 },
+  );
+});
+
+test('a round that is made up is refused, or else answered', () => {
+  const bytes = fc.uint8Array({ maxLength: 8, max: 4 });
+  fc.assert(
+    fc.property(fc.record({ verdicts: bytes, sums: bytes, prints: bytes, wanted: bytes }), (round) => {
+      try {
+        expect(sieveOf(['a', 'b']).answer(round).wanted).toHaveLength(round.prints.length / 4);
+      } catch (error) {
+        expect(error.code).toBe('INVALID_ARGUMENT');
+      }
+    }),
+    { numRuns: 2000 },
+  );
+});
