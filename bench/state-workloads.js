@@ -109,13 +109,13 @@ export async function linkedWatch(nodes) {
   async function medianTo({ state }, key) {
     const changes = state.watch(key);
     const delays = [];
-    for (let n = 0; n < 400; n++) {
+    for (let n = 0; n < 800; n++) {
       const seen = changes.next();
       await sleep(5);
       delays.push(1000 * (await timed(() => Promise.all([writer.state.put(key, n), seen])))[0]);
     }
     await changes.return();
-    return median(delays.slice(100));
+    return median(delays.slice(400));
   }
   return { ms: await medianTo(await nodes.open(grpcUrl, { token }), 'a'), twoLinksMs: await medianTo(reader, 'b') };
 }

@@ -18,7 +18,7 @@ export const protocolVersion = 1;
 
 const maxBodyBytes = 8 * 1024 * 1024;
 /** How many calls of one side may be unanswered. */
-const maxCalls = 32;
+const maxCalls = 64;
 const compressAboveBytes = 512;
 /** The codes that a peer's last word keeps. Any other would say something about this node that isn't so. */
 const sharedCodes: string[] = [

@@ -14,7 +14,7 @@ import { Bell } from '../support/bell.js';
 import { foreverMs } from '../support/duration.js';
 import { batchLimits, limits } from '../support/limits.js';
 import type { Caller } from '../support/service.js';
-import { onAbort } from '../support/signals.js';
+import { onAbort, pause } from '../support/signals.js';
 import type { Channel } from './channels.js';
 import { compareClocks, nowOf, vouchBy } from './clocks.js';
 import type { Connection } from './connection.js';
@@ -24,7 +24,9 @@ import type { PushRequest } from './messages.js';
 
 /** Small, so that a link that is often cut still gets somewhere. */
 const pushBytes = 64 * 1024;
-const pushesAtOnce = 12;
+const pushesAtOnce = 28;
+/** A push with this many entries is one of many. It waits while more keep coming, so that a commit writes each page once for many. */
+const [bulkEntries, gatheredEntries] = [100, 4000];
 const rangesAtOnce = 500;
 
 interface Read {
@@ -45,6 +47,7 @@ export class Replica {
   /** The changes up to this one have been pushed, or are left to anti-entropy. */
   #cursor = 0;
   #storedSeq = 0;
+  #gathering: Promise<void> | undefined;
 
   constructor(
     context: LinkContext,
@@ -109,7 +112,15 @@ export class Replica {
       );
     }
     this.moved += entries.length;
+    if (entries.length >= bulkEntries) this.#gathering ??= this.#gather();
+    await this.#gathering;
     return { count: await this.context.merge({ source: this.#peer.node, caller: this.#peer.caller, entries }) };
+  }
+
+  async #gather(): Promise<void> {
+    for (let [start, seen] = [this.moved, 0]; this.moved > seen && this.moved - start < gatheredEntries; await pause(1))
+      seen = this.moved;
+    this.#gathering = undefined;
   }
 
   /** Gives this node's time. If the other's looks wrong, its message may only have been slow, so it is asked again. */

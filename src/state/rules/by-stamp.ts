@@ -14,7 +14,7 @@ export interface StampRange {
   seq?: number;
 }
 
-const writesAtOnce = 10_000;
+const writesAtOnce = 2500;
 
 type Bounds = Params<Required<StampRange> & { from: string; to: string }>;
 
