@@ -3,6 +3,7 @@ import { hash, randomInt } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { serve } from '../dist/server/index.js';
 import { median } from './statistics.js';
 import { addsOnly, timed } from './workloads.js';
 
@@ -17,9 +18,9 @@ const cpuSecondsOf = (pid) => {
 };
 const peakMegabytesOf = (pid) => /VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1] / 1000;
 
-/** The share of a core that a process takes over 20 s, after 20 s in which it settles. */
+/** The share of a core that a process takes over 20 s, after 40 s in which it settles. */
 async function idlePercentOf(pid, begin = () => {}) {
-  await sleep(20_000);
+  await sleep(40_000);
   const before = cpuSecondsOf(pid);
   begin();
   await sleep(20_000);
@@ -100,9 +101,10 @@ export async function idleSites(nodes) {
   return { percent, megabytes: peakMegabytesOf(pid) };
 }
 
-/** From calling `put` at a site until a watcher has the change: a client of the hub, and one at another site. */
+/** From calling `put` at a site until a watcher has the change: at its hub, and at another site. All are in this process. */
 export async function linkedWatch(nodes) {
-  const { grpcUrl, token } = await nodes.startHub();
+  const hub = await nodes.open(nodes.hubFolder);
+  const { grpcUrl, token } = await serve(hub, { grpc: 0, http: false });
   const [writer, reader] = [await nodes.open(nodes.siteFolder), await nodes.open(`${nodes.siteFolder}-2`)];
   for (const site of [writer, reader]) await (await site.link(grpcUrl, { token, state: ['**'] })).synced();
 
@@ -117,7 +119,7 @@ export async function linkedWatch(nodes) {
     await changes.return();
     return median(delays.slice(400));
   }
-  return { ms: await medianTo(await nodes.open(grpcUrl, { token }), 'a'), twoLinksMs: await medianTo(reader, 'b') };
+  return { ms: await medianTo(hub, 'a'), twoLinksMs: await medianTo(reader, 'b') };
 }
 
 export async function puts(client) {
