@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { checkExpression } from '../state/keys.js';
-import { changeNode, readNode } from '../state/rules/node.js';
+import { readNode } from '../state/rules/node.js';
 import { isNodeId } from '../state/stamps.js';
 import { formatDuration } from '../support/duration.js';
 import { closedError, type ErrorCode, hasCode, isPassing, WaybillError } from '../support/errors.js';
@@ -17,17 +17,8 @@ import { expect, refusedError, toTrouble, twinError } from './errors.js';
 import type { Frame, HelloRequest } from './messages.js';
 import { Replica } from './replica.js';
 import { Responder } from './responder.js';
-import {
-  declareLink,
-  findLink,
-  type Hold,
-  holdLink,
-  inboundId,
-  isConnected,
-  noteEnd,
-  noteSynced,
-} from './rules/records.js';
-import { silenceFor } from './switchboard.js';
+import { findRivals, type Hold, holdLink, inboundId, isConnected, noteEnd, noteSynced } from './rules/records.js';
+import { silenceMs } from './tables.js';
 
 const helloMs = 30_000;
 const lookAgainMs = 100;
@@ -53,7 +44,7 @@ export function accept(
   connection.handlers.hello = (hello) => {
     clearTimeout(impatience);
     connection.handlers = { ping: async () => ({ now: await nowOf(context) }) };
-    hold = isNodeId(hello.node) ? { id: inboundId(hello.node), connection: randomUUID() } : undefined;
+    hold = isNodeId(hello.node) ? { id: inboundId(caller.name, hello.node), connection: randomUUID() } : undefined;
     expect(hold !== undefined, "a node's id");
     return welcome(context, connection, caller, hello, hold);
   };
@@ -81,24 +72,16 @@ async function welcome(context: LinkContext, connection: Connection, caller: Cal
   const offered = offerChannels(state, caller);
   const channels = openChannels(state, offered, { salt, bucketMs }, 'accepts');
 
-  await outwaitTwin(context, hello, connection.signal);
-  const holding = {
-    ...hold,
-    node: hello.node,
-    instance: hello.instance,
-    silenceMs: silenceFor(hello.digestIntervalMs),
-  };
+  await outwaitTwin(context, hello, hold, connection.signal);
   await db.write((tx) =>
-    changeNode(tx, async (row) => {
-      connection.signal.throwIfAborted();
-      await holdLink(tx, row, holding, channels, await declareLink(tx, row, hold.id, caller.name, state));
-    }),
+    holdLink(tx, { ...hold, name: caller.name, state, node: hello.node, instance: hello.instance }, channels),
   );
+  if (connection.signal.aborted) await db.write((tx) => noteEnd(tx, hold, undefined));
   connection.signal.throwIfAborted();
   switchboard.add(connection, hold);
 
   const replica = new Replica(context, connection, channels, { node: hello.node, caller });
-  const responder = new Responder(replica);
+  const responder = new Responder(replica, caller.name);
   await replica.start();
   Object.assign(connection.handlers, {
     push: (request) => replica.take(request),
@@ -111,17 +94,13 @@ async function welcome(context: LinkContext, connection: Connection, caller: Cal
   return { node, salt, channels: offered };
 }
 
-function checkHello(
-  { version, node, instance, state, bucketMs, digestIntervalMs }: HelloRequest,
-  ownNode: string,
-  ownBucketMs: number,
-) {
+function checkHello({ version, node, instance, state, bucketMs }: HelloRequest, ownNode: string, ownBucketMs: number) {
   if (version !== protocolVersion) {
     throw refusedError(
       `The nodes speak versions ${version} and ${protocolVersion} of the link protocol. Upgrade the older Waybill`,
     );
   }
-  const sane = [bucketMs, digestIntervalMs].every((ms) => Number.isInteger(ms) && ms > 0 && ms <= limits.maxLeaseMs);
+  const sane = Number.isSafeInteger(bucketMs) && bucketMs > 0;
   expect(sane && isId(instance) && state.length <= limits.maxLinkExpressions, 'settings within their limits');
   if (bucketMs !== ownBucketMs) {
     const widths = `${formatDuration(bucketMs)} and ${formatDuration(ownBucketMs)}`;
@@ -131,16 +110,23 @@ function checkHello(
 }
 
 /** Another link may hold this node's id. It is a twin if it is heard from again, and dead if it stays silent. */
-async function outwaitTwin(context: LinkContext, { node, instance }: HelloRequest, signal: AbortSignal): Promise<void> {
+async function outwaitTwin(
+  context: LinkContext,
+  { node, instance }: HelloRequest,
+  { id }: Hold,
+  signal: AbortSignal,
+): Promise<void> {
   const arrivedAt = await nowOf(context);
-  for (const startedAt = performance.now(); ; await pause(lookAgainMs, signal)) {
+  for (
+    const startedAt = performance.now();
+    performance.now() - startedAt < silenceMs;
+    await pause(lookAgainMs, signal)
+  ) {
     signal.throwIfAborted();
-    const { holder, now } = await context.db.read(async (tx) => ({
-      holder: await findLink(tx, inboundId(node)),
-      now: tx.now,
-    }));
-    if (!holder || holder.instance === instance || !isConnected(holder, now)) return;
-    if (performance.now() - startedAt > holder.silenceMs) return;
-    if ((holder.lastSeenAt ?? 0) > arrivedAt + lookAgainMs) throw twinError(node);
+    const rivals = await context.db.read(async (tx) =>
+      (await findRivals(tx, node, id)).filter((link) => link.instance !== instance && isConnected(link, tx.now)),
+    );
+    if (rivals.length === 0) return;
+    if (rivals.some(({ lastSeenAt }) => (lastSeenAt ?? 0) > arrivedAt + lookAgainMs)) throw twinError(node);
   }
 }

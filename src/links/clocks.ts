@@ -18,7 +18,7 @@ export async function compareClocks(context: LinkContext, connection: Connection
   throw new WaybillError(
     'CLOCK_SKEW',
     `The linked nodes' clocks are over ${formatDuration(context.maxSkewMs)} apart, so they exchange no state. ` +
-      'Set the wrong one right, and nothing is lost.',
+      'Set the wrong one right.',
   );
 }
 

@@ -3,7 +3,6 @@ import type { Feed } from '../state/feed.js';
 import type { Arrival } from '../state/rules/merge.js';
 import type { Scopes } from '../state/rules/scopes.js';
 import type { Report } from '../support/errors.js';
-import type { Turnstile } from '../support/turnstile.js';
 import type { Frame, LinkSettings } from './messages.js';
 import type { Switchboard } from './switchboard.js';
 
@@ -21,8 +20,8 @@ export interface LinkContext extends Context, Replication {
   scopes: Scopes;
   feed: Feed;
   switchboard: Switchboard;
-  /** Each pass of anti-entropy holds up to 30 MB, so only a few run at once for peers. */
-  passes: Turnstile;
+  /** Each pass of anti-entropy holds up to 30 MB, so only a few run at once, and fewer for one token. */
+  takeTurn(token: string, pass: () => Promise<void>): Promise<void>;
   merge(arrival: Arrival): Promise<number>;
   dial: Dial;
   report: Report;

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { changeNode, readNode } from '../state/rules/node.js';
+import { readNode } from '../state/rules/node.js';
 import { isNodeId, isSalt } from '../state/stamps.js';
 import { Bell } from '../support/bell.js';
 import { closedError, hasCode, isRefusal, WaybillError } from '../support/errors.js';
@@ -15,9 +15,8 @@ import { expect, toTrouble } from './errors.js';
 import type { LinkSettings, Trouble } from './messages.js';
 import { Reconciler } from './reconciler.js';
 import { Replica } from './replica.js';
-import { declareLink, findLink, type Hold, holdLink, noteEnd, noteSynced, outboundId } from './rules/records.js';
-import { silenceFor } from './switchboard.js';
-import { topics } from './tables.js';
+import { findLink, type Hold, holdLink, noteEnd, noteSynced, outboundId } from './rules/records.js';
+import { quietMs, topics } from './tables.js';
 
 /** While changes are being pushed, digests mostly differ by those, so up to this many are left out. */
 const maxSkippedDigests = 12;
@@ -102,6 +101,7 @@ export class Dialler {
     const { db, switchboard, digestIntervalMs } = this.#context;
     await this.#takeAsks();
     const replica = await this.#greet(connection, hold);
+    void keepTalking(connection);
     const reconciler = new Reconciler(replica);
     let sentSeq: number | undefined;
     switchboard.add(connection, hold, () => (sentSeq === undefined ? 0 : Math.max(sentSeq, replica.storedSeq)));
@@ -119,7 +119,7 @@ export class Dialler {
 
   async #greet(connection: Connection, hold: Hold): Promise<Replica> {
     const context = this.#context;
-    const { db, bucketMs, digestIntervalMs } = context;
+    const { db, bucketMs } = context;
     const { url, state } = this.#settings;
 
     const greeting = (async () => {
@@ -130,7 +130,6 @@ export class Dialler {
         instance: this.#instance,
         state,
         bucketMs,
-        digestIntervalMs,
       };
       const { node, salt, channels: offered } = await connection.call('hello', hello);
       expect(isNodeId(node) && isSalt(salt), "a node's id and its salt");
@@ -139,12 +138,7 @@ export class Dialler {
         this.#report(new WaybillError('PERMISSION_DENIED', `Its token may neither read nor write ${quote(named)}.`));
       }
 
-      const holding = { ...hold, node, instance: null, silenceMs: silenceFor(digestIntervalMs) };
-      await db.write((tx) =>
-        changeNode(tx, async (row) =>
-          holdLink(tx, row, holding, channels, await declareLink(tx, row, hold.id, url, state)),
-        ),
-      );
+      await db.write((tx) => holdLink(tx, { ...hold, name: url, state, node, instance: null }, channels));
       const replica = new Replica(context, connection, channels, { node, caller: application });
       await replica.start();
       return replica;
@@ -156,5 +150,12 @@ export class Dialler {
       push: async (request) => (await greeting).take(request),
     };
     return greeting;
+  }
+}
+
+async function keepTalking(connection: Connection): Promise<void> {
+  while (!connection.signal.aborted) {
+    const leftMs = connection.heardAt + quietMs - performance.now();
+    await (leftMs > 0 ? pause(leftMs, connection.signal) : connection.call('ping', {}).catch(connection.end));
   }
 }

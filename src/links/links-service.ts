@@ -4,20 +4,30 @@ import { changeNode } from '../state/rules/node.js';
 import { mintNodeId } from '../state/stamps.js';
 import { Bell } from '../support/bell.js';
 import { WaybillError } from '../support/errors.js';
+import { includes } from '../support/key-expr.js';
 import { quote } from '../support/names.js';
 import type { Implementation } from '../support/service.js';
-import { onAbort } from '../support/signals.js';
+import { follow, onAbort } from '../support/signals.js';
 import type { LinkContext } from './context.js';
-import { fromTrouble } from './errors.js';
+import { fromTrouble, refusedError } from './errors.js';
 import type { Trouble } from './messages.js';
 import { describeLinks } from './rules/describe.js';
 import { askToSync, declareLink, findLink, forgetLinks, outboundId } from './rules/records.js';
 import { topics } from './tables.js';
 
 const lookAgainMs = 5000;
+const maxUnreadTroubles = 10;
 
 function unknownLinkError(name: string): WaybillError {
   return new WaybillError('NOT_FOUND', `There is no link to ${quote(name)}. It may have been forgotten.`);
+}
+
+function checkCovers(running: string[], wanted: string[]): object {
+  const left = wanted.find((expression) => !running.some((each) => includes(each, expression)));
+  if (left === undefined) return {};
+  throw refusedError(
+    `This node already has a link to that URL, which leaves out ${quote(left)}. This one runs once that is closed`,
+  );
 }
 
 /** The code of connections is loaded only once there is one. */
@@ -29,34 +39,35 @@ export function linksService(context: LinkContext): Implementation<typeof Links>
     },
 
     async declare({ url, state }) {
-      await db.write((tx) => changeNode(tx, (node) => declareLink(tx, node, outboundId(url), url, state)));
+      await db.write((tx) => declareLink(tx, url, state));
       return {};
     },
 
     async *run(settings, { signal }) {
       const { Dialler } = await import('./dial.js');
-      const [stop, bell] = [new AbortController(), new Bell()];
-      const unfollows = [signal, db.closing].map((each) => onAbort(each, () => stop.abort()));
+      const [stop, bell] = [follow(signal, db.closing), new Bell()];
       onAbort(stop.signal, bell.ring);
       const troubles: Trouble[] = [];
-      const tell = (trouble: Trouble) => troubles.length < 10 && troubles.push(trouble) && bell.ring();
+      const tell = (trouble: Trouble) => {
+        if (troubles.length < maxUnreadTroubles) troubles.push(trouble);
+        bell.ring();
+      };
       const running = new Dialler(context, settings, tell).run(stop.signal);
       try {
         for (; !stop.signal.aborted; await bell.wait()) yield* troubles.splice(0);
       } finally {
         stop.abort();
-        for (const unfollow of unfollows) unfollow();
         await running;
       }
     },
 
-    async awaitSynced({ name }, { signal }) {
+    async awaitSynced({ url: name, state }, { signal }) {
       const id = outboundId(name);
       const asked = await db.write((tx) => askToSync(tx, id));
       return watch(context, [topics.answered], signal, async () => {
         const link = await db.read((tx) => findLink(tx, id));
         if (!link || asked === undefined || link.asked < asked) throw unknownLinkError(name);
-        if (link.answered >= asked) return {};
+        if (link.answered >= asked) return checkCovers(JSON.parse(link.state), state);
         if (link.refused >= asked && link.lastError) throw fromTrouble(JSON.parse(link.lastError));
         return lookAgainMs;
       });

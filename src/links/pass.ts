@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Database } from '../db/database.js';
 import type { Selection } from '../state/keys.js';
-import { readWrites, type StampRange } from '../state/rules/by-stamp.js';
+import { readFewWrites, readWrites, type StampRange } from '../state/rules/by-stamp.js';
 import { fingerprints } from '../state/stamps.js';
 import type { Extent } from './messages.js';
 import { Sieve } from './sieve.js';
@@ -17,6 +17,8 @@ export class Pass {
   #places = new Uint32Array();
   #prints = new Uint32Array();
   #length = 0;
+  /** Any number of other writes may lie between two of these, so they make no runs. */
+  #sparse = false;
   #sieve: Sieve | undefined;
 
   private constructor(ranges: StampRange[]) {
@@ -31,6 +33,13 @@ export class Pass {
     signal: AbortSignal,
   ): Promise<Pass> {
     const pass = new Pass(ranges);
+    const few = await db.read((tx) => readFewWrites(tx, keys, ranges));
+    if (few) {
+      pass.#append(few, fingerprints(salt, few));
+      pass.#sparse = true;
+      return pass;
+    }
+
     for (const whole of ranges) {
       for (let range: StampRange | undefined = whole; range; await nextTurn()) {
         signal.throwIfAborted();
@@ -66,7 +75,7 @@ export class Pass {
       const stamp = this.#stamps[item] as number;
       for (; stamp >= rangeEnd; run = undefined) rangeEnd = (ranges.next().value as StampRange).end;
       if (this.#sieve?.lacking[item] === 0) run = undefined;
-      else if (run) run.end = stamp + 1;
+      else if (run && !this.#sparse) run.end = stamp + 1;
       else if (stamp >= (runs.at(-1)?.end ?? 0)) {
         run = { start: stamp, end: stamp + 1 };
         runs.push(run);

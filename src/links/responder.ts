@@ -2,7 +2,7 @@ import type { Transaction } from '../db/transaction.js';
 import { add, oldestBucketOf, subtract, totalOf } from '../state/rules/digests.js';
 import { isSalt } from '../state/stamps.js';
 import { WaybillError } from '../support/errors.js';
-import { onAbort, pause } from '../support/signals.js';
+import { follow, pause } from '../support/signals.js';
 import type { Channel } from './channels.js';
 import { combine, decodeSums, Eras, encodeSums } from './eras.js';
 import { expect } from './errors.js';
@@ -12,16 +12,18 @@ import type { Replica } from './replica.js';
 import type { Sieve } from './sieve.js';
 
 /** How long a peer may hold one of the turns for passes. */
-const maxPassMs = 300_000;
+const maxPassMs = 120_000;
 const maxRanges = 300;
 
 /** Anti-entropy, on the side that answers. reconciler.ts is the other. */
 export class Responder {
   readonly #replica: Replica;
+  readonly #token: string;
   #busy = false;
   #current: { channel: Channel; pass: Pass; sieve?: Sieve; over: AbortController } | undefined;
 
-  constructor(replica: Replica) {
+  constructor(replica: Replica, token: string) {
+    this.#token = token;
     this.#replica = replica;
   }
 
@@ -66,15 +68,14 @@ export class Responder {
     this.#busy = true;
     return new Promise((resolve, reject) => {
       const holdTurn = async () => {
-        const over = new AbortController();
         const pass = await Pass.load(context.db, channel, ranges, salt, connection.signal);
+        const over = follow(connection.signal);
         this.#current = { channel, pass, over };
         resolve({ ...pass.extent });
-        const unfollow = onAbort(connection.signal, () => over.abort());
-        await pause(maxPassMs, over.signal).finally(unfollow);
+        await pause(maxPassMs, over.signal);
         if (!over.signal.aborted) connection.end(new WaybillError('TIMEOUT', 'A pass of anti-entropy took too long.'));
       };
-      context.passes.pass(holdTurn).catch(reject);
+      context.takeTurn(this.#token, holdTurn).catch(reject);
     });
   }
 
@@ -89,6 +90,8 @@ export class Responder {
   async settle(request: NarrowRequest): Promise<{ count: number }> {
     const [channel, runs] = this.#close(request);
     const count = await this.#replica.give(channel, runs);
+    // A write that replaced one of them meanwhile is on its way as a change.
+    await this.#replica.flush();
     this.#busy = false;
     return { count };
   }

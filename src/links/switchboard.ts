@@ -5,9 +5,6 @@ import { type Hold, noteTally } from './rules/records.js';
 
 const tallyMs = 1000;
 
-/** How long a connection that sends a digest every `intervalMs` can look silent in its record. */
-export const silenceFor = (intervalMs: number) => 2 * intervalMs + 2 * tallyMs;
-
 interface Line extends Hold {
   /** This node's last change that the other side is known to have. */
   sentSeq(): number;

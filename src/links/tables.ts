@@ -4,7 +4,7 @@ import { statementsOn } from '../db/statement.js';
 
 /** A record for people and for other processes. No link relies on it to know what its peer has. */
 export interface LinkRow {
-  /** `out` and the URL, or `in` and the other node's id. */
+  /** `out` and the URL, or `in`, the token's name and the other node's id. */
   id: string;
   /** The URL, or the token's name. */
   name: string;
@@ -15,8 +15,7 @@ export interface LinkRow {
   /** The connection that holds it, and for one that came in, the other side's running link. */
   connection: string | null;
   instance: string | null;
-  /** A connection that has not been heard of for this long is taken for dead. */
-  silenceMs: number;
+  createdAt: number;
   lastSeenAt: number | null;
   bytesSent: number;
   bytesReceived: number;
@@ -32,6 +31,11 @@ export interface LinkRow {
 
 export const { statement } = statementsOn<{ links: LinkRow }>();
 
+/** A dialling node pings after this long without a word, so that a long digest interval doesn't look like death. */
+export const quietMs = 6000;
+/** A connection whose record has been silent for this long is taken for dead. */
+export const silenceMs = quietMs + 4000;
+
 export const topics = { asked: 'link asked', answered: 'link answered' };
 
 const required = (column: ColumnDefinitionBuilder) => column.notNull();
@@ -41,7 +45,7 @@ export const migrations: Migration[] = [
     name: 'links-1',
     breaking: false,
     steps: ({ builder: { schema }, types, tuneForChurn }) => [
-      ['silenceMs', 'bytesSent', 'bytesReceived', 'sentSeq', 'asked', 'answered', 'refused'].reduce(
+      ['createdAt', 'bytesSent', 'bytesReceived', 'sentSeq', 'asked', 'answered', 'refused'].reduce(
         (table, name) => table.addColumn(name, types.integer, (column) => column.notNull().defaultTo(0)),
         schema
           .createTable('links')

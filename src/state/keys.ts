@@ -35,6 +35,11 @@ export interface Selection {
   has(key: string): boolean;
 }
 
+/** True of a key, or a key with `/**` after it. Matching any other expression takes some hundred times as long. */
+export function isPlain(expression: string): boolean {
+  return /^[^*]*(\*\*)?$/.test(expression);
+}
+
 /** The keys that match a canonical expression. */
 export function select(expression: string): Selection {
   const wildcard = expression.search(/[*$]/);
@@ -42,11 +47,10 @@ export function select(expression: string): Selection {
 
   const prefix = expression.slice(0, wildcard);
   const from = expression.startsWith('**', wildcard) ? prefix.slice(0, -1) : prefix;
-  const has =
-    expression === `${prefix}**`
-      ? (key: string) =>
-          key === from || (key.startsWith(prefix) && key[wildcard] !== '@' && !key.includes('/@', wildcard))
-      : (key: string) => key.startsWith(from) && includes(expression, key);
+  const has = isPlain(expression)
+    ? (key: string) =>
+        key === from || (key.startsWith(prefix) && key[wildcard] !== '@' && !key.includes('/@', wildcard))
+    : (key: string) => key.startsWith(from) && includes(expression, key);
   return { from, to: prefix + top, has };
 }
 

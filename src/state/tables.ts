@@ -16,6 +16,7 @@ export interface EntryRow {
   source: string | null;
   /** The bytes of its value and files. Null for a tombstone. */
   size: number | null;
+  /** It stays in a tombstone that this node has made of an expired entry. */
   expiresAt: number | null;
   ttlMs: number | null;
   /** JSON text, both of them. */
@@ -67,7 +68,9 @@ export const { statement, bulk } = statementsOn<StateTables>();
 export const topics = { changed: 'state', expiring: 'state expiring' };
 
 /** Spelled out in SQL, since a partial index serves only a query that repeats its condition. */
-export const canExpire = sql<boolean>`expires_at is not null`;
+export const canExpire = sql<boolean>`expires_at is not null and size is not null`;
+/** It doesn't say `size is null`, or PostgreSQL might read the index of all tombstones for it. */
+export const hasExpired = sql<boolean>`expires_at is not null and coalesce(size, -1) < 0`;
 export const isTombstone = sql<boolean>`size is null`;
 export const isEmpty = sql<boolean>`count = 0`;
 
@@ -96,6 +99,7 @@ export const migrations: Migration[] = [
         .addColumn('bytes', types.bytes),
       schema.createIndex('entriesByStamp').on('entries').columns(['stamp', 'seq']),
       schema.createIndex('entriesExpiry').on('entries').column('expiresAt').where(canExpire),
+      schema.createIndex('entriesExpired').on('entries').column('expiresAt').where(hasExpired),
       schema.createIndex('entriesDeleted').on('entries').column('seq').where(isTombstone),
 
       ['clock', 'seq', 'trusted', 'pruned', 'linked', 'watched', 'filed', 'scopesVersion'].reduce(

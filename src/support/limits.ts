@@ -23,6 +23,7 @@ export const limits = {
   maxLinkExpressions: 32,
   maxLinkChannels: 128,
   maxNodesPerToken: 1000,
+  maxScopesPerToken: 2000,
   maxFiles: 1000,
   maxBlobBytes: 4096 * GiB,
   maxJobsPerAdd: 250_000,

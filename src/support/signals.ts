@@ -21,6 +21,16 @@ export function onAbort(signal: AbortSignal | undefined, listener: Listener): ()
   return () => listeners.delete(listener);
 }
 
+/** A controller that also aborts when any of `signals` does. Abort it when it is done with, so that they let go of it. */
+export function follow(...signals: (AbortSignal | undefined)[]): AbortController {
+  const controller = new AbortController();
+  const unfollows = signals.map((signal) => onAbort(signal, ({ reason }) => controller.abort(reason)));
+  onAbort(controller.signal, () => {
+    for (const unfollow of unfollows) unfollow();
+  });
+  return controller;
+}
+
 /** How long a closing client gives each last call. If one doesn't get through, upkeep does the same a little later. */
 export const farewellMs = 500;
 

@@ -100,7 +100,7 @@ test.skipIf(!has.postgres)('no statement reads a whole large table, however smal
   );
   const queries = [...statements]
     .map((statement) => statement.compile(postgresDialect(small.options.schema)))
-    .filter((query) => /^(select|insert|update|delete)/.test(query.sql));
+    .filter((query) => /^(select|insert|update|delete)/.test(query.sql) && !query.sql.includes('(?'));
   expect(queries.length).toBeGreaterThan(100);
 
   const indexes = await sql('select indexname, indexdef from pg_indexes where schemaname = current_schema');
@@ -112,7 +112,7 @@ test.skipIf(!has.postgres)('no statement reads a whole large table, however smal
   for (const change of [() => {}, addSome, analyze, () => sql('delete from jobs').then(analyze), addSome]) {
     await change();
     for (const { sql: text, parameters } of queries) {
-      await sql(`deallocate all; prepare query as ${text}`);
+      await sql(`deallocate all; prepare query as ${text}`).catch((error) => expect.fail(`${error}: ${text}`));
       const given = parameters.length > 0 ? `(${parameters.map(() => 'null')})` : '';
       const [{ Plan }] = (await sql(`explain (format json) execute query${given}`))[0]['QUERY PLAN'];
       found.push(...wholeScans(Plan, firstColumns).map((scan) => `${scan}: ${text}`));

@@ -86,3 +86,20 @@ test('a restamped write still beats the future one that it replaced, which a pee
   await untilSynced(await linkTo(site, hub));
   expect([await hub.node.state.get('a'), await site.state.get('a')]).toEqual(['offline', 'offline']);
 });
+
+test('an entry that expired early, under a clock that was ahead, comes back from a peer', async () => {
+  const place = new SqlitePlace();
+  const { hub, site, clock } = await pair(place, 0);
+  await hub.node.state.put('a', 1, { ttl: '1h' });
+  const first = await linkTo(site, hub);
+  await first.synced();
+  await first.close();
+
+  clock.offsetMs = 2 * hour;
+  const sql = await place.connect();
+  await site.state.put('wakes', 1, { ttl: 1 });
+  await expect.poll(() => sql('select key from entries where size is null')).toHaveLength(2);
+  clock.offsetMs = 0;
+  await untilSynced(await linkTo(site, hub));
+  expect([await contentOf(site), await contentOf(hub.node)]).toEqual([{ a: 1 }, { a: 1 }]);
+});

@@ -23,6 +23,17 @@ function connect(hub, token, frames) {
   return Object.assign(connection, { ending: listening.then(() => connection.signal.reason) });
 }
 
+const greeting = () => {
+  const node = randomBytes(8).toString('hex');
+  return {
+    version: protocolVersion,
+    node,
+    instance: randomUUID(),
+    state: ['**'],
+    bucketMs: 60_000,
+  };
+};
+
 test('a malformed or oversized message ends that exchange, and nothing else', async () => {
   const hub = await ServedPlace.start();
   const site = await new SqlitePlace().open({ thread: false });
@@ -42,17 +53,6 @@ test('a malformed or oversized message ends that exchange, and nothing else', as
   ];
   for (const [frames, refusal] of raw) expect(await connect(hub, token, frames).ending).toEqual(refusal);
 
-  const greeting = () => {
-    const node = randomBytes(8).toString('hex');
-    return {
-      version: protocolVersion,
-      node,
-      instance: randomUUID(),
-      state: ['**'],
-      bucketMs: 60_000,
-      digestIntervalMs: 5000,
-    };
-  };
   await expect(connect(hub, token).call('hello', { ...greeting(), version: 99 })).rejects.toEqual(
     failure('LINK_REFUSED', /Upgrade/),
   );
@@ -93,4 +93,28 @@ test('a malformed or oversized message ends that exchange, and nothing else', as
   await link.synced();
   expect([await contentOf(site), (await link.status()).lastError]).toEqual([{ 'open/a': 1 }, undefined]);
   expect(hub.behind.errors.filter(({ code }) => code === 'INTERNAL')).toEqual([]);
+});
+
+test("one token can't hold up another's link, take its node's id, or make every write costly", async () => {
+  const hub = await ServedPlace.start();
+  await hub.node.state.put('a', 1);
+  const [site, token] = [await new SqlitePlace().open({ thread: false }), await hub.tokenFor('peer', { read: ['**'] })];
+  const first = await linkTo(site, hub);
+  await first.synced();
+  await first.close();
+  const [{ node }] = await hub.node.links.list();
+
+  for (const n of range(9)) {
+    const connection = connect(hub, token);
+    await connection.call('hello', n === 0 ? { ...greeting(), node } : greeting());
+    connection.call('open', { channel: 0, bounds: [0, 1], salt: '0'.repeat(32) }).catch(() => {});
+  }
+  await hub.node.state.put('b', 1);
+  await (await linkTo(site, hub)).synced({ timeout: '8s' });
+  expect(await contentOf(site)).toEqual({ a: 1, b: 1 });
+
+  const costly = (n) =>
+    connect(hub, token).call('hello', { ...greeting(), state: range(20).map((m) => `**/${n}-${m}`) });
+  await costly(1);
+  await expect(costly(2)).rejects.toEqual(failure('LINK_REFUSED', /Forget its old links/));
 });

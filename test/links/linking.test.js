@@ -226,6 +226,18 @@ test('two live nodes with one id are refused, until the copy has a new one', asy
   await expect.poll(() => Promise.all([hub.node.state.get('a'), original.node.state.get('a')])).toEqual([1, 1]);
 });
 
+test('a second link to one URL does not pass for synced while the first leaves its keys out', async () => {
+  const [hub, site] = [await startHub(), await new SqlitePlace().open(inline)];
+  await site.state.put('b', 1);
+  const first = await linkTo(site, hub, { state: ['a'] });
+  await first.synced();
+  const second = await linkTo(site, hub, { state: ['a', 'b'] });
+  await expect(second.synced()).rejects.toEqual(failure('LINK_REFUSED', /leaves out 'b'/));
+  await first.close();
+  await second.synced();
+  expect(await hub.node.state.get('b')).toBe(1);
+});
+
 test('nodes with different buckets say so', async () => {
   const hub = await startHub();
   const link = await linkTo(await new SqlitePlace().open({ ...inline, replication: { bucket: '10s' } }), hub);

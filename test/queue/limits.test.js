@@ -54,12 +54,16 @@ onEachTarget((newPlace) => {
     const queue = await newPlace().queue({ clock });
     await queue.configure({ rateLimit: { max: 3, per: '1h' } });
     await queue.addMany(jobsOf(range(10)));
-    queue.work(() => {}, { concurrency: 8 });
+    const work = () => queue.work(() => {}, { concurrency: 8 });
+    const worker = work();
     await expect.poll(() => countsOf(queue)).toEqual({ done: 3, waiting: 7 });
     await clock.advance('59m');
     await sleep(100);
     expect(await countsOf(queue)).toEqual({ done: 3, waiting: 7 });
+    // A jump of the clock in the middle of a claim would make its jobs late.
+    await worker.close();
     await clock.advance('61s');
+    work();
     await expect.poll(() => countsOf(queue)).toEqual({ done: 6, waiting: 4 });
 
     await queue.configure({ rateLimit: null });

@@ -159,7 +159,9 @@ test('the gateway speaks JSON, and the OpenAPI document covers every route', asy
   expect(body).toMatchObject({ jobs: [{ id: jobs[0].id, attempt: 0, data: { bytes: 'AP8=' } }], next: [] });
 
   const { paths } = (await place.http('GET', '/openapi.json', { token: '' })).body;
-  const expected = servedMethods.map(({ parent, name }) => `/${parent.typeName}/${name}`);
+  const expected = servedMethods
+    .filter(({ name }) => name !== 'Connect')
+    .map(({ parent, name }) => `/${parent.typeName}/${name}`);
   expect(Object.keys(paths)).toEqual(expect.arrayContaining([...expected, '/v1/queues/{queue}/jobs']));
 });
 

@@ -161,7 +161,8 @@ export function onEachTarget(define) {
   describe('through gRPC', () => {
     let place;
     beforeEach(async () => {
-      place = await ServedPlace.start();
+      // The tests of server/ have the node on its own thread. Here that would only take time.
+      place = await ServedPlace.start(undefined, {}, { thread: false });
     });
     define(() => place);
   });

@@ -4,7 +4,7 @@ import type { Duration } from '../../support/duration.js';
 import { WaybillError } from '../../support/errors.js';
 import { insist, outlastOutages } from '../../support/insist.js';
 import { check, duration, options, signal } from '../../support/options.js';
-import { finishesWithin, onAbort, withTimeout } from '../../support/signals.js';
+import { finishesWithin, follow, withTimeout } from '../../support/signals.js';
 import { fromTrouble } from '../errors.js';
 import type { LinkSettings } from '../messages.js';
 import { type LinkStatus, toLinkRecord } from './links.js';
@@ -19,15 +19,17 @@ const closeMs = 2000;
 export class Link implements AsyncDisposable {
   readonly url: string;
   readonly #session: Session;
+  readonly #settings: LinkSettings;
   readonly #closed = new AbortController();
   readonly #running: Promise<void>;
 
   /** @internal */
   constructor(session: Session, elections: Elections, settings: LinkSettings) {
     this.url = settings.url;
+    this.#settings = settings;
     this.#session = session;
     session.holdings.add(this.close);
-    this.#running = insist(() => this.#runWhenElected(elections, settings), this.#closed.signal, session.report);
+    this.#running = insist(() => this.#runWhenElected(elections), this.#closed.signal, session.report);
   }
 
   /** Resolves once all that either node held when it was called has reached the other. It waits through an outage. */
@@ -35,14 +37,13 @@ export class Link implements AsyncDisposable {
     const { timeout: timeoutMs = Infinity, signal } = check(syncedOptions, options ?? {}, 'synced()');
     const reason = () =>
       new WaybillError('TIMEOUT', `synced() gave up after ${timeoutMs} ms. The link goes on: see its status().`);
-    const ended = new AbortController();
-    const unfollows = [signal, this.#closed.signal].map((each) => onAbort(each, ({ reason }) => ended.abort(reason)));
+    const ended = follow(signal, this.#closed.signal);
     try {
       await withTimeout({ timeoutMs, signal: ended.signal, reason }, (until) =>
-        outlastOutages(() => this.#session.links.awaitSynced({ name: this.url }, { signal: until }), until),
+        outlastOutages(() => this.#session.links.awaitSynced(this.#settings, { signal: until }), until),
       );
     } finally {
-      for (const unfollow of unfollows) unfollow();
+      ended.abort();
     }
   }
 
@@ -71,19 +72,18 @@ export class Link implements AsyncDisposable {
     return this.close();
   }
 
-  async #runWhenElected(elections: Elections, settings: LinkSettings): Promise<void> {
+  async #runWhenElected(elections: Elections): Promise<void> {
     const { links, report } = this.#session;
     const closed = this.#closed.signal;
     // No token's wildcard matches a name with an @.
     const election = `@links/${createHash('sha256').update(this.url).digest('hex')}`;
     while (!closed.aborted) {
       const lead = await elections.campaign(election, { signal: closed });
-      const stop = new AbortController();
-      const unfollows = [lead.signal, closed].map((each) => onAbort(each, () => stop.abort()));
+      const stop = follow(lead.signal, closed);
       try {
-        for await (const trouble of links.run(settings, { signal: stop.signal })) report(fromTrouble(trouble));
+        for await (const trouble of links.run(this.#settings, { signal: stop.signal })) report(fromTrouble(trouble));
       } finally {
-        for (const unfollow of unfollows) unfollow();
+        stop.abort();
         await lead.resign();
       }
     }

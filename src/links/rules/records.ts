@@ -1,23 +1,26 @@
 import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
+import { isPlain } from '../../state/keys.js';
 import { changeNode } from '../../state/rules/node.js';
 import { dropScopesBut } from '../../state/rules/scopes.js';
 import type { NodeRow } from '../../state/tables.js';
+import { partition } from '../../support/groups.js';
 import { limits } from '../../support/limits.js';
 import { scoped } from '../../support/scope.js';
 import type { Channel } from '../channels.js';
 import { refusedError } from '../errors.js';
 import type { Trouble } from '../messages.js';
-import { type LinkRow, statement, topics } from '../tables.js';
+import { type LinkRow, silenceMs, statement, topics } from '../tables.js';
 
 export const outboundId = (url: string) => scoped('out', url);
-export const inboundId = (node: string) => scoped('in', node);
+export const inboundId = (token: string, node: string) => scoped('in', scoped(token, node));
 
 /** What a record keeps of a channel. */
 export interface ChannelRecord {
   scope: number;
   gives?: string[];
+  costly?: boolean;
 }
 
 /** A connection's hold on its link's record. */
@@ -34,7 +37,7 @@ export interface Tally extends Hold {
 }
 
 type Named = Pick<LinkRow, 'id' | 'name' | 'state'>;
-type Holding = Pick<LinkRow, 'id' | 'node' | 'channels' | 'connection' | 'instance' | 'silenceMs'>;
+type Holding = Pick<LinkRow, 'id' | 'node' | 'channels' | 'connection' | 'instance'>;
 
 const selectLink = statement((db, $: Params<{ id: string }>) =>
   db.selectFrom('links').selectAll().where('id', '=', $.id),
@@ -42,16 +45,35 @@ const selectLink = statement((db, $: Params<{ id: string }>) =>
 
 export const selectLinks = statement((db) => db.selectFrom('links').selectAll().orderBy('name').orderBy('id'));
 
-const countNamed = statement((db, $: Params<{ name: string }>) =>
-  db.selectFrom('links').select(db.fn.countAll<number>().as('count')).where('name', '=', $.name),
+const selectNamed = statement((db, $: Params<{ name: string }>) =>
+  db.selectFrom('links').select(['id', 'channels']).where('name', '=', $.name),
 );
 
-const upsertLink = statement((db, $: Params<Named>) =>
-  db
+const upsertLink = statement((db, $: Params<Named & { now: number }>) => {
+  const unlessChanged = (column: string) =>
+    sql`case when links.state = ${$.state} then ${sql.ref(`links.${column}`)} end`;
+  const reset = {
+    sentSeq: sql<number>`coalesce(${unlessChanged('sentSeq')}, 0)`,
+    channels: unlessChanged('channels').$castTo<string>(),
+  };
+  return db
     .insertInto('links')
-    .columns(['id', 'name', 'state'])
-    .expression(sql`values (${$.id}, ${$.name}, ${$.state})`)
-    .onConflict((conflict) => conflict.column('id').doUpdateSet({ name: $.name, state: $.state })),
+    .columns(['id', 'name', 'state', 'createdAt'])
+    .expression(sql`values (${$.id}, ${$.name}, ${$.state}, ${$.now})`)
+    .onConflict((conflict) => conflict.column('id').doUpdateSet({ state: $.state, ...reset }));
+});
+
+const selectInbound = statement((db, $: Params<{ node: string }>) =>
+  db.selectFrom('links').selectAll().where('node', '=', $.node).where('instance', 'is not', null).orderBy('createdAt'),
+);
+
+const displaceOthers = statement((db, $: Params<Holding>) =>
+  db
+    .updateTable('links')
+    .set({ connection: null })
+    .where('node', '=', $.node)
+    .where('instance', 'is not', null)
+    .where('id', '<>', $.id),
 );
 
 const takeLink = statement((db, $: Params<Holding & { now: number }>) =>
@@ -62,7 +84,7 @@ const takeLink = statement((db, $: Params<Holding & { now: number }>) =>
       channels: $.channels,
       connection: $.connection,
       instance: $.instance,
-      silenceMs: $.silenceMs,
+      sentSeq: sql`case when node = ${$.node} then sent_seq else 0 end`,
       lastSeenAt: $.now,
     })
     .where('id', '=', $.id),
@@ -110,35 +132,73 @@ export function findLink(tx: Transaction, id: string): Promise<LinkRow | undefin
   return tx.first(selectLink, { id });
 }
 
-export function isConnected({ connection, lastSeenAt, silenceMs }: LinkRow, now: number): boolean {
+export function isConnected({ connection, lastSeenAt }: LinkRow, now: number): boolean {
   return connection !== null && Math.abs(now - (lastSeenAt ?? 0)) < silenceMs;
 }
 
-/** The node's row must be locked. */
-export async function declareLink(tx: Transaction, node: NodeRow, id: string, name: string, state: string[]) {
-  const known = await findLink(tx, id);
-  if (!known && ((await tx.first(countNamed, { name }))?.count ?? 0) >= limits.maxNodesPerToken) {
-    throw refusedError(`${limits.maxNodesPerToken} nodes have linked with this token. Forget them, or use another`);
-  }
-  tx.run(upsertLink, { id, name, state: JSON.stringify(state) });
-  node.linked = 1;
-  return known;
+/**
+ * The links that have come in with a node's id, and that a newcomer with the record `id` must yield to. A token
+ * that has used the id first needn't, so that no other can take it away.
+ */
+export async function findRivals(tx: Transaction, node: string, id: string): Promise<LinkRow[]> {
+  const all = await tx.all(selectInbound, { node });
+  return all.slice(0, all.findIndex((link) => link.id === id) + 1 || undefined);
 }
 
-/** Gives a declared link to a connection. The node's row must be locked. */
-export async function holdLink(
+/** Records a link that this node is to dial, unless one of its processes has it connected. */
+export function declareLink(tx: Transaction, url: string, state: string[]): Promise<void> {
+  return changeNode(tx, async (node) => {
+    const known = await findLink(tx, outboundId(url));
+    if (!known || !isConnected(known, tx.now))
+      tx.run(upsertLink, { id: outboundId(url), name: url, state: JSON.stringify(state), now: tx.now });
+    node.linked = 1;
+  });
+}
+
+/** Gives a link's record to a connection. */
+export function holdLink(
   tx: Transaction,
-  node: NodeRow,
-  holding: Omit<Holding, 'channels'>,
+  link: Omit<Holding, 'channels'> & { name: string; state: string[] },
   channels: Channel[],
-  before?: LinkRow,
 ) {
-  const records = channels.map(
-    ({ scopeId, scope, gives }): ChannelRecord => ({ scope: scopeId, gives: gives ? scope.expressions : undefined }),
+  return changeNode(tx, async (node) => {
+    const records = channels.map(
+      ({ scopeId, scope: { expressions }, gives }): ChannelRecord => ({
+        scope: scopeId,
+        gives: gives ? expressions : undefined,
+        costly: !expressions.every(isPlain) || undefined,
+      }),
+    );
+    const [[before], others] = partition(await tx.all(selectNamed, link), ({ id }) => id === link.id);
+    checkShare([records, ...others.map(channelsOf)]);
+
+    const row = { ...link, state: JSON.stringify(link.state), channels: JSON.stringify(records), now: tx.now };
+    tx.run(upsertLink, row);
+    tx.run(takeLink, row);
+    if (link.instance !== null) tx.run(displaceOthers, row);
+    node.linked = 1;
+    if (before && before.channels !== row.channels) await dropUnusedScopes(tx, node);
+  });
+}
+
+/** Every write is matched against every scope, so one token's links may have only so many. */
+function checkShare(links: ChannelRecord[][]): void {
+  const scopes = [...new Map(links.flat().map((channel) => [channel.scope, channel])).values()];
+  const costly = scopes.filter((channel) => channel.costly);
+  if (
+    links.length <= limits.maxNodesPerToken &&
+    scopes.length <= limits.maxScopesPerToken &&
+    costly.length <= limits.maxLinkExpressions
+  )
+    return;
+  throw refusedError(
+    `A token's links may come from ${limits.maxNodesPerToken} nodes, and have ${limits.maxScopesPerToken} different expressions, ` +
+      `${limits.maxLinkExpressions} of them with a wildcard other than a last **. Forget its old links, or use more tokens`,
   );
-  const text = JSON.stringify(records);
-  tx.run(takeLink, { ...holding, channels: text, now: tx.now });
-  if ((before?.channels ?? text) !== text) await dropUnusedScopes(tx, node);
+}
+
+function channelsOf({ channels }: Pick<LinkRow, 'channels'>): ChannelRecord[] {
+  return JSON.parse(channels ?? '[]');
 }
 
 /** False if the connection no longer holds the link. */
@@ -173,8 +233,6 @@ export function forgetLinks(tx: Transaction, name: string): Promise<number> {
 }
 
 async function dropUnusedScopes(tx: Transaction, node: NodeRow): Promise<void> {
-  const channels = (await tx.all(selectLinks, {})).flatMap((link): ChannelRecord[] =>
-    JSON.parse(link.channels ?? '[]'),
-  );
+  const channels = (await tx.all(selectLinks, {})).flatMap(channelsOf);
   await dropScopesBut(tx, node, new Set(channels.map(({ scope }) => scope)));
 }

@@ -2,7 +2,7 @@ import { State } from '../../generated/waybill/v1/state_pb.js';
 import { Watch } from '../../state/client/watch.js';
 import type { EntryMessage, KeyWrite } from '../../state/messages.js';
 import { formatStamp } from '../../state/stamps.js';
-import { WaybillError } from '../../support/errors.js';
+import { demand, WaybillError } from '../../support/errors.js';
 import { Gate } from '../../support/gate.js';
 import { limits } from '../../support/limits.js';
 import { quote } from '../../support/names.js';
@@ -80,6 +80,7 @@ export function stateRoutes(desk: FrontDesk): Route[] {
       query: { match: matchHelp, afterKey: 'The last key of the page before.', watch: 'If true, watch.' },
       gives: entryPage,
       async handle({ visit, query: { match = '**', afterKey = '', watch } }) {
+        demand(watch === undefined || typeof watch === 'boolean', 'watch is true or false');
         const request = { expression: String(match), afterKey: String(afterKey) };
         const { entries, more } = await desk.call(State.method.list, request, visit);
         if (watch !== true) return `{"entries":[${entries.map(showEntry)}],"more":${more}}`;

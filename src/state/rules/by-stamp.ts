@@ -31,10 +31,28 @@ const selectWrites = statement((db, $: Bounds) =>
   inRange(db.selectFrom('entries').select(['key', 'stamp', 'tag', 'seq']).limit(sql.lit(writesAtOnce)), $),
 );
 
+const selectByKey = statement((db, $: Params<{ from: string; to: string }>) =>
+  db
+    .selectFrom('entries')
+    .select(['key', 'stamp', 'tag'])
+    .where('key', '>=', $.from)
+    .where('key', '<=', $.to)
+    .orderBy('key')
+    .limit(sql.lit(writesAtOnce)),
+);
+
 const selectEntries = statement((db, $: Bounds) => inRange(pageOfEntries(db), $));
 
 function restAfter(last: Pick<EntryRow, 'stamp' | 'seq'> | undefined, { end }: StampRange): StampRange | undefined {
   return last && { start: last.stamp, seq: last.seq, end };
+}
+
+/** All of a selection's writes in some ranges, oldest first, if it has few. They need not be sought among all others. */
+export async function readFewWrites(tx: Transaction, { from, to, has }: Selection, ranges: StampRange[]) {
+  const rows = await tx.all(selectByKey, { from, to });
+  if (rows.length === writesAtOnce) return undefined;
+  const inRanges = (stamp: number) => ranges.some(({ start, end }) => stamp >= start && stamp < end);
+  return rows.filter(({ key, stamp }) => has(key) && inRanges(stamp)).sort((a, b) => a.stamp - b.stamp);
 }
 
 /** The next of a selection's writes in a range, oldest first, and the `rest` of the range. */

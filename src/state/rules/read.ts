@@ -23,11 +23,11 @@ export function pageOfEntries(db: Kysely<StateTables>) {
     .$castTo<EntryRow>();
 }
 
-const selectValues = statement((db, $: Params<{ seqs: number[] }>, dialect) =>
+const selectValues = statement((db, $: Params<{ keys: string[] }>, dialect) =>
   db
     .selectFrom('entries')
-    .select(['seq', ...values])
-    .where(dialect.among('seq', $.seqs)),
+    .select(['key', ...values])
+    .where(dialect.among('key', $.keys)),
 );
 
 const selectByKeys = statement((db, $: Params<{ keys: string[] }>, dialect) =>
@@ -47,9 +47,9 @@ export const weightOfEntry = ({ key, size }: EntryRow) => (size ?? 0) + key.leng
 /** As many of `rows` as make a batch, each with its value. */
 export async function withValues(tx: Transaction, rows: EntryRow[]): Promise<EntryRow[]> {
   const batch = rows.slice(0, batchLength(rows, weightOfEntry));
-  const large = new Map(batch.filter(({ size }) => (size ?? 0) > smallBytes).map((row) => [row.seq, row]));
-  const loaded = large.size > 0 ? await tx.all(selectValues, { seqs: [...large.keys()] }) : [];
-  for (const row of loaded) Object.assign(large.get(row.seq) as EntryRow, row);
+  const large = new Map(batch.filter(({ size }) => (size ?? 0) > smallBytes).map((row) => [row.key, row]));
+  const loaded = large.size > 0 ? await tx.all(selectValues, { keys: [...large.keys()] }) : [];
+  for (const row of loaded) Object.assign(large.get(row.key) as EntryRow, row);
   return batch;
 }
 

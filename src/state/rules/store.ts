@@ -109,7 +109,7 @@ export async function storeEntries(
 
   countIn(tx, await scopes.of(tx, node), rows, replaced);
   tx.notify(topics.changed);
-  if (rows.some(({ expiresAt }) => expiresAt !== null)) tx.notify(topics.expiring);
+  if (rows.some(({ expiresAt, size }) => expiresAt !== null && size !== null)) tx.notify(topics.expiring);
 
   const filed = new Map(rows.flatMap(({ key, files }) => (files === null ? [] : [[key, files]])));
   const emptied = replaced.filter(({ key, files }) => files !== null && (blobs || !filed.has(key)));
@@ -122,6 +122,12 @@ export async function storeEntries(
     files: JSON.parse(files),
   }));
   referTo(tx, attachments, blobs);
+}
+
+/** Leaves no trace of these tombstones, so that peers' entries for their keys are taken again. */
+export async function eraseTombstones({ tx, node, scopes }: Writing, tombstones: Old[]): Promise<void> {
+  tx.run(deleteKeys, { keys: tombstones.map(({ key }) => key) });
+  countIn(tx, await scopes.of(tx, node), [], tombstones);
 }
 
 function areAlike(a: EntryRow, b: EntryRow): boolean {

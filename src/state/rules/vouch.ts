@@ -2,11 +2,11 @@ import { sql } from 'kysely';
 import type { Database } from '../../db/database.js';
 import type { Params } from '../../db/statement.js';
 import { ticksPerMs } from '../stamps.js';
-import { statement } from '../tables.js';
+import { hasExpired, statement } from '../tables.js';
 import { changeNode } from './node.js';
 import { pageOfEntries, withValues } from './read.js';
 import type { Scopes } from './scopes.js';
-import { storeEntries, type Writing } from './store.js';
+import { eraseTombstones, storeEntries, type Writing } from './store.js';
 import { nextStamp } from './write.js';
 
 /** Room above the highest stamp that a peer can move the clock to, for the writes that follow it. */
@@ -14,6 +14,18 @@ const slackMs = 1000;
 
 const selectFuture = statement((db, $: Params<{ after: number }>) =>
   pageOfEntries(db).where('stamp', '>', $.after).where(sql<boolean>`stamp > floor + 1`).orderBy('stamp'),
+);
+
+const selectPremature = statement((db, $: Params<{ after: number; trusted: number }>) =>
+  pageOfEntries(db)
+    .where(hasExpired)
+    .where('expiresAt', '>', $.after)
+    .where(sql<boolean>`(floor is null or stamp + 0 <= ${$.trusted})`),
+);
+
+/** The rest were never shared, so nothing can replace them. They become plain deletes. */
+const keepUnshared = statement((db, $: Params<{ after: number }>) =>
+  db.updateTable('entries').set({ expiresAt: null }).where(hasExpired).where('expiresAt', '>', $.after),
 );
 
 const selectNewest = statement((db, $: Params<{ limit: number }>) =>
@@ -45,6 +57,11 @@ async function vouchOrRestamp(writing: Writing, maxSkewMs: number): Promise<bool
   await storeEntries(writing, restamped, future);
   if (future.length > 0) return false;
 
+  // A clock that was ahead has made these expire early, and peers may still have their values.
+  const premature = await tx.all(selectPremature, { after: tx.now + maxSkewMs, trusted: node.trusted });
+  if (premature.length > 0) return eraseTombstones(writing, premature).then(() => false);
+
+  tx.run(keepUnshared, { after: tx.now + maxSkewMs });
   const newest = (await tx.first(selectNewest, { limit }))?.stamp ?? 0;
   node.trusted = Math.max(node.trusted, newest, (tx.now + Math.floor(maxSkewMs / 2)) * ticksPerMs);
   return true;

@@ -21,7 +21,7 @@ export function expireEntries(scopes: Scopes): UpkeepTask {
   return whenDue(topics.expiring, selectNext, (tx) =>
     changeNode(tx, async (node) => {
       const expired = await tx.all(selectExpired, { now: tx.now });
-      const tombstones = expired.map((entry) => ({ ...entry, ...contentOf({}), expiresAt: null, ttlMs: null }));
+      const tombstones = expired.map((entry) => ({ ...entry, ...contentOf({}), ttlMs: null }));
       const olds = await findOld(
         tx,
         expired.map(({ key }) => key),
