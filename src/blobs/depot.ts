@@ -40,8 +40,11 @@ export class Depot {
     return this.#deliveries.submit({ parcel, record }) as Promise<Result>;
   }
 
-  /** Reads these chunks, and no other bytes. Those that are missing or have changed are `damaged`. */
-  async fetch(rows: Iterable<ChunkRow>, room?: Uint8Array) {
+  /**
+   * Reads these chunks, and no other bytes. Those that are missing or have changed are `damaged`.
+   * If they are to be `hashed` anyway, a change is looked for only where no put would find it.
+   */
+  async fetch(rows: Iterable<ChunkRow>, { room, hashed }: { room?: Uint8Array; hashed?: boolean } = {}) {
     const sorted = [...groupBy(rows, ({ pack }) => pack).values()].flatMap((ofPack) =>
       ofPack.sort((a, b) => a.start - b.start),
     );
@@ -55,20 +58,26 @@ export class Depot {
       return { id, size, codec, start: end - length, length };
     });
 
-    const data = room && end <= room.length ? room.subarray(0, end).fill(0) : new Uint8Array(end);
+    const data = room && end <= room.length ? room.subarray(0, end) : Buffer.allocUnsafeSlow(end);
+    let trusted = hashed && this.store.near;
     const unread = runs.values();
     const readRuns = async () => {
-      for (const { pack, start, at, length } of unread)
-        await this.store.read(pack, start, data.subarray(at, at + length));
+      for (const { pack, start, at, length } of unread) {
+        const read = await this.store.read(pack, start, data.subarray(at, at + length));
+        data.fill(0, at + read, at + length);
+        trusted &&= read === length;
+      }
     };
     await Promise.all(Array.from({ length: Math.min(runs.length, maxReads) }, readRuns));
-    const damaged = sorted.filter(({ crc }, index) => crc !== crcOf(data, chunks[index] as EncodedChunk));
+    const damaged = trusted
+      ? []
+      : sorted.filter(({ crc }, index) => crc !== crcOf(data, chunks[index] as EncodedChunk));
     return { data, chunks, damaged };
   }
 
   /** The quickest look that tells whether a put may rely on these chunks. Gives those that it may not. */
   async probe(rows: ChunkRow[], room: Uint8Array): Promise<ChunkRow[]> {
-    if (this.store.near) return (await this.fetch(rows, room)).damaged;
+    if (this.store.near) return (await this.fetch(rows, { room })).damaged;
     const looks = [...groupBy(rows, ({ pack }) => pack)].map(async ([pack, ofPack]) => {
       const size = (await this.store.size(pack)) ?? 0;
       return ofPack.filter(({ start, length }) => start + length > size);

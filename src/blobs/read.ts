@@ -26,7 +26,7 @@ async function noteAccess(tx: Transaction, blobs: number[]): Promise<undefined> 
 export async function readBlob(db: Database, depot: Depot, caller: Caller, request: ReadBlobRequest) {
   for (let lastSeen = ''; ; ) {
     const { blob, wanted, rows, stale } = await db.read((tx) => locate(tx, caller, request));
-    const { data, chunks, damaged } = await depot.fetch(rows.values());
+    const { data, chunks, damaged } = await depot.fetch(rows.values(), { hashed: true });
     if (damaged.length === 0) {
       // A full disk must not stop reads.
       if (stale) db.writeMerged(noteAccess, blob.seq).catch(() => {});

@@ -12,6 +12,8 @@ export async function openOnThread(config: BackendConfig, report: Report): Promi
   const thread = new Worker(new URL('./engine-thread.js', import.meta.url), {
     execArgv: [],
     name: 'waybill',
+    // Half the default. Its garbage is short-lived, and the rest would only be resident memory.
+    resourceLimits: { maxYoungGenerationSizeMb: 24 },
     workerData: line,
     transferList: [line.port],
   });

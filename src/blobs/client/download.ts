@@ -73,7 +73,8 @@ export async function* borrowStrides(
 /** A blob's bytes, in pieces that are the reader's own. */
 export async function* download(session: Session, blob: string, options: ReadOptions): AsyncGenerator<Buffer> {
   session.gate.check();
-  for await (const { bytes } of borrowStrides(session, blob, options)) {
+  // The pieces take memory of their own until they are collected, so less is read ahead.
+  for await (const { bytes } of borrowStrides({ readBytes: strideBytes / 2, ...session }, blob, options)) {
     for (let at = 0; at < bytes.length; at += pieceBytes) yield Buffer.from(bytes.subarray(at, at + pieceBytes));
   }
 }

@@ -10,7 +10,7 @@ export interface Session {
   blobs: Client<typeof Blobs>;
   mill: Mill;
   gate: Gate;
-  /** How much one call reads, if less than a stride. */
+  /** How much one call reads, if less than usual. */
   readBytes?: number;
 }
 
