@@ -274,7 +274,7 @@ export const suites = {
     ),
   ),
   fill: bounded('Filling an empty node with 1,000,000 keys, and then idling', 'fillThenIdle', {
-    rate: { atLeast: 100_000 },
+    overPutMany: { atLeast: 0.5 },
     megabytes: { atMost: 300 },
     bytesPerDigest: { atMost: 300 },
     idlePercent: { atMost: 1 },
