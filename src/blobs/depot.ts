@@ -17,6 +17,9 @@ interface Delivery {
   record: Recorder<unknown>;
 }
 
+/** How many reads one fetch has under way. */
+const maxReads = 8;
+
 /** What sizes a pack. A chunk's rows cost about as much as 4 KiB of its bytes. */
 export const weightOfPack = (bytes: number, chunks: number) => bytes + chunks * 4096;
 
@@ -120,9 +123,6 @@ export class Depot {
     }
   }
 }
-
-/** How many reads one fetch has under way. */
-const maxReads = 8;
 
 function crcOf(data: Uint8Array, { start, length }: EncodedChunk): number {
   return crc32(data.subarray(start, start + length));

@@ -21,6 +21,8 @@ export function temporaryFolder() {
 class Place {
   /** What has gone to `onError`. */
   errors = [];
+  /** Options of `open` in this process alone. */
+  defaults = {};
 
   constructor(url, options = {}) {
     this.url = url;
@@ -28,7 +30,12 @@ class Place {
   }
 
   async open(options) {
-    const waybill = await open(this.url, { ...this.options, onError: (error) => this.errors.push(error), ...options });
+    const waybill = await open(this.url, {
+      ...this.options,
+      ...this.defaults,
+      onError: (error) => this.errors.push(error),
+      ...options,
+    });
     onTestFinished(() => waybill.close({ grace: 0 }));
     return waybill;
   }
@@ -155,14 +162,18 @@ export function onEachDatabase(define) {
   describe.skipIf(!has.postgres)('on PostgreSQL', () => define(() => new PostgresPlace()));
 }
 
-/** The behaviour suite: what must be the same on every kind of target. */
+/**
+ * The behaviour suite: what must be the same on every kind of target. Starting a thread takes longer than
+ * most of its tests, and the way across is the same for all targets, so only SQLite takes it here.
+ */
 export function onEachTarget(define) {
-  onEachDatabase(define);
+  const defaults = { thread: false };
+  describe('on SQLite', () => define(() => new SqlitePlace()));
+  describe.skipIf(!has.postgres)('on PostgreSQL', () => define(() => Object.assign(new PostgresPlace(), { defaults })));
   describe('through gRPC', () => {
     let place;
     beforeEach(async () => {
-      // The tests of server/ have the node on its own thread. Here that would only take time.
-      place = await ServedPlace.start(undefined, {}, { thread: false });
+      place = Object.assign(await ServedPlace.start(undefined, {}, defaults), { defaults });
     });
     define(() => place);
   });
