@@ -1,8 +1,7 @@
 import type { ColumnDefinitionBuilder } from 'kysely';
-import type { Migration } from '../db/migrate.js';
+import { type Migration, required } from '../db/migrate.js';
 import { isCondemned, isLent, isSmall, isSparse, isUnstored, isWanted } from './tables.js';
 
-const required = (column: ColumnDefinitionBuilder) => column.notNull();
 const key = (column: ColumnDefinitionBuilder) => column.primaryKey();
 
 export const migrations: Migration[] = [

@@ -1,4 +1,4 @@
-import type { Compilable, RawBuilder } from 'kysely';
+import type { ColumnDefinitionBuilder, Compilable, RawBuilder } from 'kysely';
 import { WaybillError } from '../support/errors.js';
 import type { Database } from './database.js';
 import type { Dialect } from './dialect.js';
@@ -14,6 +14,8 @@ export interface Migration {
   breaking: boolean;
   steps(dialect: Dialect): Step[];
 }
+
+export const required = (column: ColumnDefinitionBuilder) => column.notNull();
 
 interface Applied {
   name: string;

@@ -1,5 +1,4 @@
-import type { ColumnDefinitionBuilder } from 'kysely';
-import type { Migration } from '../db/migrate.js';
+import { type Migration, required } from '../db/migrate.js';
 import { statementsOn } from '../db/statement.js';
 
 /** A record for people and for other processes. No link relies on it to know what its peer has. */
@@ -37,8 +36,6 @@ export const quietMs = 6000;
 export const silenceMs = quietMs + 4000;
 
 export const topics = { asked: 'link asked', answered: 'link answered' };
-
-const required = (column: ColumnDefinitionBuilder) => column.notNull();
 
 export const migrations: Migration[] = [
   {

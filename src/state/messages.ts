@@ -1,8 +1,6 @@
 import type * as proto from '../generated/waybill/v1/state_pb.js';
 import type { Plain } from '../support/service.js';
 
-export type AwaitChangesRequest = Plain<proto.AwaitChangesRequest>;
-export type DeleteMatchingRequest = Plain<proto.DeleteMatchingRequest>;
 export type EntryMessage = Plain<proto.Entry>;
 export type KeyWrite = Plain<proto.KeyWrite>;
 export type ListEntriesRequest = Plain<proto.ListEntriesRequest>;

@@ -1,5 +1,5 @@
 import { type ColumnDefinitionBuilder, sql } from 'kysely';
-import type { Migration } from '../db/migrate.js';
+import { type Migration, required } from '../db/migrate.js';
 import { statementsOn } from '../db/statement.js';
 import { mintNodeId, mintSalt } from './stamps.js';
 
@@ -74,7 +74,6 @@ export const hasExpired = sql<boolean>`expires_at is not null and coalesce(size,
 export const isTombstone = sql<boolean>`size is null`;
 export const isEmpty = sql<boolean>`count = 0`;
 
-const required = (column: ColumnDefinitionBuilder) => column.notNull();
 const zero = (column: ColumnDefinitionBuilder) => column.notNull().defaultTo(0);
 
 export const migrations: Migration[] = [

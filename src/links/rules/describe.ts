@@ -7,7 +7,7 @@ import { readNode } from '../../state/rules/node.js';
 import { statement } from '../../state/tables.js';
 import type { LinkInfo } from '../messages.js';
 import type { LinkRow } from '../tables.js';
-import { type ChannelRecord, isConnected, outboundId, selectLinks } from './records.js';
+import { channelsOf, isConnected, outboundId, selectLinks } from './records.js';
 
 const changesAtOnce = 10_000;
 
@@ -45,7 +45,7 @@ export async function describeLinks(db: Database, only: string): Promise<{ node:
 async function countPending(db: Database, { state, channels, node, sentSeq }: LinkRow): Promise<number> {
   // Until it has connected, it isn't known what its token may write.
   const given: string[][] = channels
-    ? JSON.parse(channels).flatMap(({ gives }: ChannelRecord) => (gives ? [gives] : []))
+    ? channelsOf({ channels }).flatMap(({ gives }) => (gives ? [gives] : []))
     : JSON.parse(state).map((expression: string) => [expression]);
   const selections = given.map(selectAll);
 

@@ -17,7 +17,7 @@ export const outboundId = (url: string) => scoped('out', url);
 export const inboundId = (token: string, node: string) => scoped('in', scoped(token, node));
 
 /** What a record keeps of a channel. */
-export interface ChannelRecord {
+interface ChannelRecord {
   scope: number;
   gives?: string[];
   costly?: boolean;
@@ -197,7 +197,7 @@ function checkShare(links: ChannelRecord[][]): void {
   );
 }
 
-function channelsOf({ channels }: Pick<LinkRow, 'channels'>): ChannelRecord[] {
+export function channelsOf({ channels }: Pick<LinkRow, 'channels'>): ChannelRecord[] {
   return JSON.parse(channels ?? '[]');
 }
 
