@@ -2,6 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { mkdtempSync, rmdirSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { chromiumPath } from './browser.js';
 import { hasPostgres } from './postgres-server.js';
 import { findProgram } from './programs.js';
 import { hasSeaweed } from './s3-server.js';
@@ -24,6 +25,7 @@ export const needs = {
   ],
   mount: [canMount, 'the full-disk tests', 'root on Linux, to mount a small tmpfs'],
   s3: [() => hasSeaweed, 'the S3 tests', '`weed` on PATH: `micromamba install -c conda-forge seaweedfs`'],
+  chromium: [() => !!chromiumPath, 'the browser tests', '`apt-get install chromium`, or its path in $CHROMIUM'],
   python: [() => !!findProgram('python3'), 'the Python worker', '`apt-get install python3`'],
   openssl: [() => !!findProgram('openssl'), 'the TLS tests', '`apt-get install openssl`'],
   script: [() => process.platform === 'linux' && !!findProgram('script'), 'the terminal test', 'Linux, with `script`'],
