@@ -7,7 +7,7 @@ export type { StoredBlob } from './blobs/messages.js';
 export type { S3Settings } from './blobs/stores/store.js';
 export type { SqlClient } from './db/connect.js';
 export type { Link } from './links/client/link.js';
-export type { LinkRecord, LinkStatus, Links } from './links/client/links.js';
+export type { LinkRecord, LinkStatus, Links, SharedBlob } from './links/client/links.js';
 export type { LinkOptions, ReplicationOptions } from './links/client/options.js';
 export type { OpenOptions } from './open-options.js';
 export type { ChecksumOptions, Checksums } from './placement/client/checksums.js';

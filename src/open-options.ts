@@ -5,12 +5,13 @@ import { blobLocation, s3Options } from './blob-location.js';
 import type { S3Settings } from './blobs/stores/store.js';
 import type { Target } from './db/connect.js';
 import type { ReplicationOptions } from './links/client/options.js';
+import { roles } from './links/roles.js';
 import type { Clock } from './support/clock.js';
 import type { Duration } from './support/duration.js';
 import { WaybillError } from './support/errors.js';
 import { limits } from './support/limits.js';
 import { clientTls, type Pem } from './support/network.js';
-import { callback, check, duration, options, wholeNumber } from './support/options.js';
+import { callback, check, duration, oneOf, options, size, wholeNumber } from './support/options.js';
 import type { ServerTarget } from './support/server-target.js';
 import { serverTarget } from './support/server-target.js';
 
@@ -56,6 +57,8 @@ export const replicationOptions = options({
   digestInterval: between(10, 86_400_000, 'from 10 ms to a day'),
   bucket: between(10, 86_400_000, 'from 10 ms to a day'),
   maxClockSkew: between(1000, 86_400_000, 'from a second to a day'),
+  role: oneOf(roles),
+  quota: size,
 });
 
 const openOptions = options({
@@ -97,7 +100,7 @@ export function resolveOpen(url: unknown, given: unknown) {
     blobs = (url === undefined && /^postgres/i.test(process.env.WAYBILL_URL ?? '') && process.env.WAYBILL_BLOBS) ||
       undefined,
     s3,
-    replication: { digestInterval = 5000, bucket = 60_000, maxClockSkew = 60_000 } = {},
+    replication: { digestInterval = 5000, bucket = 60_000, maxClockSkew = 60_000, role = 'normal', quota } = {},
     tls,
     insecure,
     onError,
@@ -114,7 +117,13 @@ export function resolveOpen(url: unknown, given: unknown) {
       ? { kind: 'postgres', url: checkUrl(place), schema, poolSize, stallTimeoutMs: Math.ceil(leaseMs / 2) }
       : { kind: 'sqlite', file: fileOf(place), create, threads: thread };
 
-  const replication = { digestIntervalMs: digestInterval, bucketMs: bucket, maxSkewMs: maxClockSkew };
+  const replication = {
+    digestIntervalMs: digestInterval,
+    bucketMs: bucket,
+    maxSkewMs: maxClockSkew,
+    role: roles.indexOf(role),
+    quotaBytes: quota,
+  };
   return {
     engine: { target, blobs: blobLocation(target, blobs, s3), threads: thread, replication, migrate, busyTimeoutMs },
     presence: { leaseMs, maxBlockedMs, patienceMs: busyTimeoutMs },

@@ -121,7 +121,7 @@ export class Waybill implements AsyncDisposable {
     return this.#session.gate.pass(async () => (await this.#session.queues.listQueues({})).queues.map(toStats));
   }
 
-  /** Replicates state with the node that serves `url`. It resolves at once, online or not, and keeps redialling. */
+  /** Exchanges jobs, files and state with the node that serves `url`. It resolves at once, online or not, and keeps redialling. */
   link(url: string | URL, options: LinkOptions): Promise<Link> {
     return this.#session.gate.pass(async () => {
       const settings = readLink(url, options);

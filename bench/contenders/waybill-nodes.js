@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { connect as connectTo } from '../../dist/db/connect.js';
 import { open } from '../../dist/index.js';
-import { Connection } from '../../dist/links/connection.js';
+import { Connection } from '../../dist/links/wire/connection.js';
 import { merge } from '../../dist/state/rules/merge.js';
 import { Scopes } from '../../dist/state/rules/scopes.js';
 import { ticksPerMs } from '../../dist/state/stamps.js';

@@ -9,7 +9,7 @@ import type { BlobInfo, Parcel } from './messages.js';
 import type { Mill } from './mill/mill.js';
 import { readBlob } from './read.js';
 import { describeBlobs, listBlobs, listHolders } from './rules/catalog.js';
-import { deleteBlob, findBlob, keepBlob, releaseLoan, requireBlob } from './rules/keeping.js';
+import { deleteBlob, findBlob, keepBlob, releaseLoans, requireBlob } from './rules/keeping.js';
 import { putSmall } from './rules/put-small.js';
 import { readChunks } from './rules/recipes.js';
 import { finish, offer, supply, wantAgain } from './rules/uploads.js';
@@ -76,7 +76,7 @@ export function blobsService(
     },
 
     async release({ loan }, { caller }) {
-      await db.write((tx) => releaseLoan(tx, caller, loan));
+      await db.write((tx) => releaseLoans(tx, caller, [loan]));
       return {};
     },
 

@@ -12,7 +12,7 @@ import { roomBytes, smallBytes, strideBytes } from './sizes.js';
 
 const maxRunBytes = roomBytes;
 
-function checkHash(id: string): void {
+export function checkHash(id: string): void {
   if (!isHash(id)) demand(false, `An id is a SHA-256 in lower-case hex, not ${quote(id)}`);
 }
 
@@ -22,7 +22,7 @@ function checkChunk({ id, size }: messages.Chunk): void {
 }
 
 /** Only a blob's last chunk may be short. That bounds the rows for each byte. */
-function checkRun(chunks: messages.Chunk[]): void {
+export function checkRun(chunks: messages.Chunk[]): void {
   demand(sizeOf(chunks) <= maxRunBytes, `The chunks of one call may add up to ${maxRunBytes} bytes`);
   demand(
     chunks.slice(0, -1).every(({ size }) => size >= chunkBytes.min),

@@ -10,7 +10,7 @@ import type { Store } from './stores/store.js';
 import type { ChunkRow } from './tables.js';
 
 /** Records chunks whose bytes are now durable. It is a rule, so it may be run again. */
-type Recorder<Result> = (tx: Transaction, chunks: ChunkRow[]) => Promise<Result>;
+export type Recorder<Result> = (tx: Transaction, chunks: ChunkRow[]) => Promise<Result>;
 
 interface Delivery {
   parcel: Parcel;

@@ -14,6 +14,8 @@ export function blobsPart({ db }: Context, location: Location | undefined, threa
     migrations,
     upkeep: location ? [collector.task] : [],
     services: { blobs: blobsService(db, depot.open, mill, collector.collectAll) },
+    /** What links share with it. */
+    shared: { openDepot: depot.open },
     close: () => Promise.all([depot.close(), mill.close()]),
   };
 }

@@ -26,7 +26,7 @@ async function noteAccess(tx: Transaction, blobs: number[]): Promise<undefined> 
 export async function readBlob(db: Database, depot: Depot, caller: Caller, request: ReadBlobRequest) {
   for (let lastSeen = ''; ; ) {
     const { blob, wanted, rows, stale } = await db.read((tx) => locate(tx, caller, request));
-    const { data, chunks, damaged } = await depot.fetch(rows.values(), { hashed: true });
+    const { data, chunks, damaged } = await depot.fetch(rows.values(), { hashed: !request.doubted });
     if (damaged.length === 0) {
       // A full disk must not stop reads.
       if (stale) db.writeMerged(noteAccess, blob.seq).catch(() => {});
@@ -65,5 +65,5 @@ async function locate(tx: Transaction, caller: Caller, { blob: idOrName, offset,
     wanted.map(({ id }) => id),
   );
   if (wanted.some(({ id, size }) => rows.get(id)?.size !== size)) throw damagedError(blob.id);
-  return { blob, wanted, rows, stale: first && tx.now - (blob.accessedAt ?? 0) >= accessGrainMs };
+  return { blob, wanted, rows, stale: tx.now - (blob.accessedAt ?? 0) >= accessGrainMs };
 }

@@ -26,6 +26,13 @@ export function defineBlobs(blobs: Command): void {
     (await load()).list(command.optsWithGlobals()),
   );
 
+  define(
+    blobs,
+    'where [blob]',
+    'list the blobs that keys refer to, with their custody and signposts',
+    'waybill blobs where',
+  ).action(async (blob, _, command) => (await load()).where(blob, command.optsWithGlobals()));
+
   define(blobs, 'rm <blob>', 'delete a blob that was put', 'waybill blobs rm dump')
     .option('--everyone', 'whoever put it')
     .action(async (blob, _, command) => (await load()).remove(blob, command.optsWithGlobals()));

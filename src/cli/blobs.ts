@@ -1,6 +1,6 @@
 import { stat } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
-import type { BlobRecord, TransferOptions } from '../index.js';
+import type { BlobRecord, SharedBlob, TransferOptions } from '../index.js';
 import { demand } from '../support/errors.js';
 import { formatBytes } from '../support/limits.js';
 import { exitCodes } from './exit-codes.js';
@@ -50,6 +50,23 @@ export function list(flags: SharedFlags): Promise<void> {
     flags.json
       ? printJsonArray(blobs.list())
       : printTable(['id', 'bytes', 'created', 'names'], blobs.list(), toRow, 'No blobs.'),
+  );
+}
+
+export function where(blob: string | undefined, flags: SharedFlags): Promise<void> {
+  const toRow = ({ key, id, size, held, custody, signposts }: SharedBlob) => [
+    ...[key, id, size, custody ? 'in custody' : held ? 'cached' : 'elsewhere'],
+    signposts.map(({ node, role }) => `${node} (${role})`).join(' '),
+  ];
+  return withWaybill(flags, briefly, ({ links }) =>
+    flags.json
+      ? printJsonArray(links.blobs(blob))
+      : printTable(
+          ['key', 'id', 'bytes', 'here', 'signposts'],
+          links.blobs(blob),
+          toRow,
+          'No key refers to such a blob.',
+        ),
   );
 }
 

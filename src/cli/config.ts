@@ -3,7 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { parse } from 'yaml';
 import { z } from 'zod';
 import { s3Options } from '../blob-location.js';
-import { readLink } from '../links/client/options.js';
+import { cargoShape, readLink } from '../links/client/options.js';
 import { replicationOptions } from '../open-options.js';
 import type { ServeOptions } from '../server/index.js';
 import { resolveServe, serveSettings } from '../server/options.js';
@@ -36,7 +36,7 @@ const link = options({
   tokenFile: z.string(),
   tls: tlsFiles,
   insecure: z.boolean(),
-  state: z.array(z.string()),
+  ...cargoShape,
 })
   .required({ url: true })
   .refine(({ token, tokenFile }) => !token !== !tokenFile, 'give either token or tokenFile');

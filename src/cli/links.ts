@@ -16,12 +16,30 @@ export async function list(flags: SharedFlags): Promise<void> {
   if (links.length === 0) return print('No links.');
 
   const rows = links.map(
-    ({ name, direction, node = '', connected, lastSeenAt, pending = '', bytesSent, bytesReceived, state }) => [
-      ...[name, direction, node, connected ? 'connected' : `down, seen ${lastSeenAt?.toISOString() ?? 'never'}`],
-      ...[pending.toLocaleString('en-US'), formatBytes(bytesSent), formatBytes(bytesReceived), state.join(' ')],
+    ({
+      name,
+      direction,
+      node = '',
+      connected,
+      lastSeenAt,
+      pending = '',
+      bytesSent,
+      bytesReceived,
+      bytesSaved,
+      ...link
+    }) => [
+      ...[name, direction, node, link.role ?? ''],
+      ...[connected ? 'connected' : `down, seen ${lastSeenAt?.toISOString() ?? 'never'}`],
+      ...[pending.toLocaleString('en-US'), ...[bytesSent, bytesReceived, bytesSaved].map(formatBytes)],
+      ...[link.state, link.forward, link.pull].map((names) => names.join(' ')),
     ],
   );
-  await print(table(['name', 'way', 'node', 'status', 'pending', 'sent', 'received', 'state'], rows));
+  await print(
+    table(
+      ['name', 'way', 'node', 'role', 'status', 'pending', 'sent', 'received', 'saved', 'state', 'forward', 'pull'],
+      rows,
+    ),
+  );
   for (const { name, lastError } of links) if (lastError) await print(printable(`${name}: ${lastError.message}`));
 }
 

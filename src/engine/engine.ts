@@ -28,7 +28,14 @@ export async function openEngine(config: BackendConfig & { target: Target }, hoo
   const [placement, queue, tokens] = [placementPart(context), queuePart(context), tokensPart(context)];
   const blobs = blobsPart(context, config.blobs, config.threads);
   const state = statePart(context);
-  const links = linksPart(context, { ...state.shared, ...config.replication, dial, report });
+  const links = linksPart(context, {
+    ...state.shared,
+    ...blobs.shared,
+    ...blobs.services,
+    ...config.replication,
+    dial,
+    report,
+  });
   const parts: Part<unknown>[] = [placement, blobs, queue, state, links, tokens];
   db.chores.push(...parts.flatMap((part) => part.chores ?? []));
   try {
@@ -44,7 +51,6 @@ export async function openEngine(config: BackendConfig & { target: Target }, hoo
   return {
     services: bind(engineServices, {
       ...placement.services,
-      ...blobs.services,
       ...queue.services,
       ...state.services,
       ...links.services,

@@ -5,20 +5,25 @@ import { isNodeId } from '../state/stamps.js';
 import { formatDuration } from '../support/duration.js';
 import { closedError, type ErrorCode, hasCode, isPassing, WaybillError } from '../support/errors.js';
 import { isId } from '../support/ids.js';
+import { includes } from '../support/key-expr.js';
 import { limits } from '../support/limits.js';
 import { quote } from '../support/names.js';
-import type { Call, Caller } from '../support/service.js';
+import { type Call, type Caller, deniedError } from '../support/service.js';
 import { onAbort, pause } from '../support/signals.js';
 import { offerChannels, openChannels } from './channels.js';
+import { checkQueues } from './checks.js';
 import { nowOf } from './clocks.js';
-import { Connection, protocolVersion } from './connection.js';
 import type { LinkContext } from './context.js';
 import { expect, refusedError, toTrouble, twinError } from './errors.js';
+import { Freight } from './freight.js';
 import type { Frame, HelloRequest } from './messages.js';
+import type { Peer } from './peer.js';
 import { Replica } from './replica.js';
 import { Responder } from './responder.js';
+import { roles } from './roles.js';
 import { findRivals, type Hold, holdLink, inboundId, isConnected, noteEnd, noteSynced } from './rules/records.js';
 import { silenceMs } from './tables.js';
+import { Connection, protocolVersion } from './wire/connection.js';
 
 const helloMs = 30_000;
 const lookAgainMs = 100;
@@ -73,17 +78,28 @@ async function welcome(context: LinkContext, connection: Connection, caller: Cal
   const channels = openChannels(state, offered, { salt, bucketMs }, 'accepts');
 
   await outwaitTwin(context, hello, hold, connection.signal);
-  await db.write((tx) =>
-    holdLink(tx, { ...hold, name: caller.name, state, node: hello.node, instance: hello.instance }, channels),
-  );
+  const { name, reach } = caller;
+  const allows = (patterns: string[] | undefined, queue: string) =>
+    patterns?.some((each) => includes(each, queue)) ?? true;
+  const pull = hello.pull.filter((queue) => allows(reach?.works, queue));
+  const number = await db.write((tx) => holdLink(tx, { ...hello, ...hold, name, state, pull }, channels));
   if (connection.signal.aborted) await db.write((tx) => noteEnd(tx, hold, undefined));
   connection.signal.throwIfAborted();
   switchboard.add(connection, hold);
+  connection.cap(hello.bandwidth);
 
-  const replica = new Replica(context, connection, channels, { node: hello.node, caller });
+  const peer: Peer = {
+    ...{ context, connection, hold, channels, number, name, node: hello.node, role: hello.role },
+    ...{ caller, supplier: caller, reader: caller, trusted: false, works: pull, adds: hello.forward },
+    refusalOf: (queue) => (allows(reach?.adds, queue) ? undefined : deniedError(name, `add on ${quote(queue)}`)),
+  };
+  const replica = new Replica(peer);
   const responder = new Responder(replica, caller.name);
   await replica.start();
+  const freight = new Freight(peer);
   Object.assign(connection.handlers, {
+    ...freight.handlers,
+    flush: () => freight.flush().then(() => ({})),
     push: (request) => replica.take(request),
     digest: (request) => responder.digest(request),
     open: (request) => responder.open(request),
@@ -91,16 +107,18 @@ async function welcome(context: LinkContext, connection: Connection, caller: Cal
     settle: (request) => responder.settle(request),
   } satisfies typeof connection.handlers);
   await db.write((tx) => noteSynced(tx, hold, 0));
-  return { node, salt, channels: offered };
+  return { node, salt, channels: offered, role: context.role, pull };
 }
 
-function checkHello({ version, node, instance, state, bucketMs }: HelloRequest, ownNode: string, ownBucketMs: number) {
+function checkHello(hello: HelloRequest, ownNode: string, ownBucketMs: number) {
+  const { version, node, instance, state, bucketMs, role } = hello;
   if (version !== protocolVersion) {
     throw refusedError(
       `The nodes speak versions ${version} and ${protocolVersion} of the link protocol. Upgrade the older Waybill`,
     );
   }
-  const sane = Number.isSafeInteger(bucketMs) && bucketMs > 0;
+  checkQueues(hello);
+  const sane = Number.isSafeInteger(bucketMs) && bucketMs > 0 && role < roles.length;
   expect(sane && isId(instance) && state.length <= limits.maxLinkExpressions, 'settings within their limits');
   if (bucketMs !== ownBucketMs) {
     const widths = `${formatDuration(bucketMs)} and ${formatDuration(ownBucketMs)}`;

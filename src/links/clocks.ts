@@ -1,8 +1,8 @@
 import { vouch } from '../state/rules/vouch.js';
 import { formatDuration } from '../support/duration.js';
 import { WaybillError } from '../support/errors.js';
-import type { Connection } from './connection.js';
 import type { LinkContext } from './context.js';
+import type { Connection } from './wire/connection.js';
 
 /** The node's wall clock, which is its database's. */
 export function nowOf({ db }: LinkContext): Promise<number> {

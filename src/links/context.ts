@@ -1,8 +1,12 @@
+import type { Depot } from '../blobs/depot.js';
 import type { Context } from '../db/part.js';
+import type { Waiters } from '../db/waiters.js';
+import type { Blobs } from '../generated/waybill/v1/blobs_pb.js';
 import type { Feed } from '../state/feed.js';
 import type { Arrival } from '../state/rules/merge.js';
 import type { Scopes } from '../state/rules/scopes.js';
 import type { Report } from '../support/errors.js';
+import type { Implementation } from '../support/service.js';
 import type { Frame, LinkSettings } from './messages.js';
 import type { Switchboard } from './switchboard.js';
 
@@ -10,6 +14,9 @@ export interface Replication {
   digestIntervalMs: number;
   bucketMs: number;
   maxSkewMs: number;
+  /** Its place in `roles`. */
+  role: number;
+  quotaBytes: number | undefined;
 }
 
 /** Calls `Links.Connect` on another node. */
@@ -23,6 +30,14 @@ export interface LinkContext extends Context, Replication {
   /** Each pass of anti-entropy holds up to 30 MB, so only a few run at once, and fewer for one token. */
   takeTurn(token: string, pass: () => Promise<void>): Promise<void>;
   merge(arrival: Arrival): Promise<number>;
+  /** As they are here, with no fetching. */
+  blobs: Implementation<typeof Blobs>;
+  openDepot(): Promise<Depot>;
+  /** The blobs that are being fetched, each scoped to its supplier. */
+  transfers: Map<string, Promise<unknown>>;
+  /** The peers that wait for an outcome to be owed to them, and the connections that wait for an errand. */
+  owing: Waiters;
+  errands: Waiters;
   dial: Dial;
   report: Report;
 }

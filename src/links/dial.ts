@@ -1,22 +1,15 @@
 import { randomUUID } from 'node:crypto';
-import { readNode } from '../state/rules/node.js';
-import { isNodeId, isSalt } from '../state/stamps.js';
 import { Bell } from '../support/bell.js';
-import { closedError, hasCode, isRefusal, WaybillError } from '../support/errors.js';
-import { intersects } from '../support/key-expr.js';
-import { quote } from '../support/names.js';
-import { application } from '../support/service.js';
+import { closedError, hasCode, isPassing, isRefusal } from '../support/errors.js';
 import { farewellMs, finishesWithin, onAbort, pause } from '../support/signals.js';
-import { openChannels } from './channels.js';
-import { nowOf } from './clocks.js';
-import { Connection, protocolVersion } from './connection.js';
 import type { LinkContext } from './context.js';
-import { expect, toTrouble } from './errors.js';
+import { toTrouble } from './errors.js';
+import { greet } from './greet.js';
 import type { LinkSettings, Trouble } from './messages.js';
 import { Reconciler } from './reconciler.js';
-import { Replica } from './replica.js';
-import { findLink, type Hold, holdLink, noteEnd, noteSynced, outboundId } from './rules/records.js';
+import { findLink, type Hold, noteEnd, noteSynced, outboundId } from './rules/records.js';
 import { quietMs, topics } from './tables.js';
+import { Connection } from './wire/connection.js';
 
 /** While changes are being pushed, digests mostly differ by those, so up to this many are left out. */
 const maxSkippedDigests = 12;
@@ -100,56 +93,37 @@ export class Dialler {
   async #converse(connection: Connection, hold: Hold): Promise<void> {
     const { db, switchboard, digestIntervalMs } = this.#context;
     await this.#takeAsks();
-    const replica = await this.#greet(connection, hold);
+    const { replica, freight } = await greet(
+      this.#context,
+      this.#settings,
+      { connection, hold, instance: this.#instance },
+      (error) => this.#report(error),
+    );
+    // A link that is often cut gets on only if it redials at once.
+    onAbort(connection.signal, ({ reason }) => {
+      if (connection.wasCut && isPassing(reason)) this.#failures = 0;
+    });
     void keepTalking(connection);
     const reconciler = new Reconciler(replica);
     let sentSeq: number | undefined;
     switchboard.add(connection, hold, () => (sentSeq === undefined ? 0 : Math.max(sentSeq, replica.storedSeq)));
+
+    // A file may take hours, and digests go on meanwhile.
+    let answering = Promise.resolve();
+    const answer = async (asked: number) => {
+      await freight.flush(() => connection.call('flush', {}));
+      await Promise.all([switchboard.flush(true), db.write((tx) => noteSynced(tx, hold, asked))]);
+    };
 
     for (let [asked, skipped] = [true, 0]; ; connection.signal.throwIfAborted()) {
       if (asked || replica.moved === 0 || ++skipped > maxSkippedDigests) {
         sentSeq = await reconciler.run();
         [skipped, this.#failures] = [0, 0];
       }
-      if (asked) await Promise.all([switchboard.flush(true), db.write((tx) => noteSynced(tx, hold, this.#asked))]);
+      if (asked) answering = answering.then(answer.bind(undefined, this.#asked)).catch(connection.end);
       replica.moved = 0;
       asked = await this.#rest(digestIntervalMs, connection.signal);
     }
-  }
-
-  async #greet(connection: Connection, hold: Hold): Promise<Replica> {
-    const context = this.#context;
-    const { db, bucketMs } = context;
-    const { url, state } = this.#settings;
-
-    const greeting = (async () => {
-      const { id: ownNode } = await db.read(readNode);
-      const hello = {
-        version: protocolVersion,
-        node: ownNode,
-        instance: this.#instance,
-        state,
-        bucketMs,
-      };
-      const { node, salt, channels: offered } = await connection.call('hello', hello);
-      expect(isNodeId(node) && isSalt(salt), "a node's id and its salt");
-      const channels = openChannels(state, offered, { salt, bucketMs }, 'dials');
-      for (const named of state.filter((each) => !offered.some(({ allowed }) => intersects(each, allowed ?? each)))) {
-        this.#report(new WaybillError('PERMISSION_DENIED', `Its token may neither read nor write ${quote(named)}.`));
-      }
-
-      await db.write((tx) => holdLink(tx, { ...hold, name: url, state, node, instance: null }, channels));
-      const replica = new Replica(context, connection, channels, { node, caller: application });
-      await replica.start();
-      return replica;
-    })();
-
-    // The other side may push before this one is ready.
-    connection.handlers = {
-      ping: async () => ({ now: await nowOf(context) }),
-      push: async (request) => (await greeting).take(request),
-    };
-    return greeting;
   }
 }
 

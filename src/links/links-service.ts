@@ -11,9 +11,10 @@ import { follow, onAbort } from '../support/signals.js';
 import type { LinkContext } from './context.js';
 import { fromTrouble, refusedError } from './errors.js';
 import type { Trouble } from './messages.js';
-import { describeLinks } from './rules/describe.js';
-import { askToSync, declareLink, findLink, forgetLinks, outboundId } from './rules/records.js';
+import { describeLinks, describeShared } from './rules/describe.js';
+import { askToSync, type Carried, carriedBy, declareLink, findLink, forgetLinks, outboundId } from './rules/records.js';
 import { topics } from './tables.js';
+import { clearGonePeers } from './upkeep/clear-gone-peers.js';
 
 const lookAgainMs = 5000;
 const maxUnreadTroubles = 10;
@@ -22,8 +23,10 @@ function unknownLinkError(name: string): WaybillError {
   return new WaybillError('NOT_FOUND', `There is no link to ${quote(name)}. It may have been forgotten.`);
 }
 
-function checkCovers(running: string[], wanted: string[]): object {
-  const left = wanted.find((expression) => !running.some((each) => includes(each, expression)));
+function checkCovers(running: Carried, wanted: Carried): object {
+  const [left] = (['state', 'forward', 'pull'] as const).flatMap((kind) =>
+    wanted[kind].filter((name) => !running[kind].some((each) => includes(each, name))),
+  );
   if (left === undefined) return {};
   throw refusedError(
     `This node already has a link to that URL, which leaves out ${quote(left)}. This one runs once that is closed`,
@@ -38,8 +41,8 @@ export function linksService(context: LinkContext): Implementation<typeof Links>
       yield* (await import('./accept.js')).accept(context, frames, call);
     },
 
-    async declare({ url, state }) {
-      await db.write((tx) => declareLink(tx, url, state));
+    async declare(settings) {
+      await db.write((tx) => declareLink(tx, settings.url, settings));
       return {};
     },
 
@@ -61,13 +64,14 @@ export function linksService(context: LinkContext): Implementation<typeof Links>
       }
     },
 
-    async awaitSynced({ url: name, state }, { signal }) {
+    async awaitSynced(settings, { signal }) {
+      const { url: name } = settings;
       const id = outboundId(name);
       const asked = await db.write((tx) => askToSync(tx, id));
       return watch(context, [topics.answered], signal, async () => {
         const link = await db.read((tx) => findLink(tx, id));
         if (!link || asked === undefined || link.asked < asked) throw unknownLinkError(name);
-        if (link.answered >= asked) return checkCovers(JSON.parse(link.state), state);
+        if (link.answered >= asked) return checkCovers(carriedBy(link), settings);
         if (link.refused >= asked && link.lastError) throw fromTrouble(JSON.parse(link.lastError));
         return lookAgainMs;
       });
@@ -78,9 +82,11 @@ export function linksService(context: LinkContext): Implementation<typeof Links>
       return describeLinks(db, name);
     },
 
+    listShared: async (request) => ({ blobs: await db.read((tx) => describeShared(tx, request)) }),
+
     async forget({ name }) {
       const forgotten = await db.write((tx) => forgetLinks(tx, name));
-      await switchboard.flush(true);
+      await Promise.all([switchboard.flush(true), clearGonePeers(db)]);
       return { forgotten };
     },
 

@@ -1,16 +1,23 @@
 import type { Context } from '../db/part.js';
 import type { Transaction } from '../db/transaction.js';
+import { Waiters } from '../db/waiters.js';
+import { peersOwed } from '../queue/relay/owed.js';
 import { type Arrival, merge } from '../state/rules/merge.js';
 import { getOrCreate } from '../support/groups.js';
 import { Turnstile } from '../support/turnstile.js';
 import type { LinkContext } from './context.js';
+import { fetchingBlobs } from './custody/fetching-blobs.js';
 import { linksService } from './links-service.js';
+import { serverRole } from './roles.js';
+import { connectionsWithErrands, sweepErrands } from './rules/errands.js';
 import { Switchboard } from './switchboard.js';
 import { migrations } from './tables.js';
+import { finishForgetting } from './upkeep/clear-gone-peers.js';
+import { evictBlobs } from './upkeep/evict-blobs.js';
 
 export function linksPart(
   context: Context,
-  given: Omit<LinkContext, keyof Context | 'switchboard' | 'takeTurn' | 'merge'>,
+  given: Omit<LinkContext, keyof Context | 'switchboard' | 'takeTurn' | 'merge' | 'transfers' | 'owing' | 'errands'>,
 ) {
   const { db } = context;
   const mergeAll = (tx: Transaction, arrivals: Arrival[]) => merge(tx, given.scopes, given.maxSkewMs, arrivals);
@@ -21,6 +28,15 @@ export function linksPart(
     switchboard: new Switchboard(db),
     takeTurn: (token, pass) => getOrCreate(ownTurns, token, () => new Turnstile(2)).pass(() => turns.pass(pass)),
     merge: (arrival) => db.writeMerged(mergeAll, arrival),
+    transfers: new Map(),
+    owing: new Waiters(db, peersOwed),
+    errands: new Waiters(db, connectionsWithErrands),
   };
-  return { migrations, upkeep: [], services: { links: linksService(shared) } };
+  const { quotaBytes, role } = given;
+  const eviction = quotaBytes === undefined ? [] : [evictBlobs(quotaBytes, role === serverRole)];
+  return {
+    migrations,
+    upkeep: [finishForgetting, sweepErrands, ...eviction],
+    services: { links: linksService(shared), blobs: fetchingBlobs(shared) },
+  };
 }

@@ -13,14 +13,14 @@ import type { EntryRow, NodeRow } from '../state/tables.js';
 import { Bell } from '../support/bell.js';
 import { foreverMs } from '../support/duration.js';
 import { batchLimits, limits } from '../support/limits.js';
-import type { Caller } from '../support/service.js';
 import { onAbort, pause } from '../support/signals.js';
 import type { Channel } from './channels.js';
 import { compareClocks, nowOf, vouchBy } from './clocks.js';
-import type { Connection } from './connection.js';
 import type { LinkContext } from './context.js';
 import { expect } from './errors.js';
 import type { PushRequest } from './messages.js';
+import type { Peer } from './peer.js';
+import type { Connection } from './wire/connection.js';
 
 /** Small, so that a link that is often cut still gets somewhere. */
 const pushBytes = 64 * 1024;
@@ -41,7 +41,8 @@ export class Replica {
   readonly channels: Channel[];
   /** How many entries have been pushed, either way. */
   moved = 0;
-  readonly #peer: { node: string; caller: Caller };
+  /** The other node's id. */
+  readonly #peer: string;
   readonly #pushes = new Set<Promise<void>>();
   readonly #advanced = new Bell();
   /** The changes up to this one have been pushed, or are left to anti-entropy. */
@@ -49,16 +50,11 @@ export class Replica {
   #storedSeq = 0;
   #gathering: Promise<void> | undefined;
 
-  constructor(
-    context: LinkContext,
-    connection: Connection,
-    channels: Channel[],
-    peer: { node: string; caller: Caller },
-  ) {
+  constructor({ context, connection, channels, node }: Peer) {
     this.context = context;
     this.connection = connection;
     this.channels = channels;
-    this.#peer = peer;
+    this.#peer = node;
     onAbort(connection.signal, this.#advanced.ring);
   }
 
@@ -114,7 +110,7 @@ export class Replica {
     this.moved += entries.length;
     if (entries.length >= bulkEntries) this.#gathering ??= this.#gather();
     await this.#gathering;
-    return { count: await this.context.merge({ source: this.#peer.node, caller: this.#peer.caller, entries }) };
+    return { count: await this.context.merge({ source: this.#peer, entries }) };
   }
 
   async #gather(): Promise<void> {
@@ -131,7 +127,7 @@ export class Replica {
   }
 
   async #pushChanges(): Promise<void> {
-    const { node: peer } = this.#peer;
+    const peer = this.#peer;
     const isDue = ({ key, node, source }: EntryRow) =>
       source !== peer && node !== peer && this.channels.some(({ gives, has }) => gives && has(key));
     const dueOf = <Changes extends Read>(changes: Changes) => ({ ...changes, entries: changes.entries.filter(isDue) });

@@ -8,7 +8,12 @@ export interface LinkRow {
   /** The URL, or the token's name. */
   name: string;
   node: string | null;
-  /** JSON text: its expressions, and for each channel its scope's id and, if it gives, its expressions. */
+  /** The number by which jobs know the other node. It follows that node to a new URL. */
+  peer: number | null;
+  /** The other node's. */
+  role: number;
+  /** JSON text: its `forward` and `pull`, its expressions, and for each channel its scope's id and, if it gives, its expressions. */
+  queues: string;
   state: string;
   channels: string | null;
   /** The connection that holds it, and for one that came in, the other side's running link. */
@@ -18,6 +23,7 @@ export interface LinkRow {
   lastSeenAt: number | null;
   bytesSent: number;
   bytesReceived: number;
+  bytesSaved: number;
   /** This node's last change that the other side is known to have. */
   sentSeq: number;
   /** Calls of `synced` count `asked` up. The link then sets `answered` to it, or `refused` if it can't succeed. */
@@ -28,27 +34,61 @@ export interface LinkRow {
   lastError: string | null;
 }
 
-export const { statement } = statementsOn<{ links: LinkRow }>();
+export interface ErrandRow {
+  id: string;
+  /** The connection that is to run it, until that has taken it. */
+  connection: string | null;
+  /** JSON text, both of them. */
+  errand: string;
+  result: string | null;
+  expiresAt: number;
+}
+
+interface LinkTables {
+  links: LinkRow;
+  errands: ErrandRow;
+  /** The peers of links that have been forgotten, until all that waited for them has been cleared. */
+  gonePeers: { peer: number; node: string };
+}
+
+export const { statement } = statementsOn<LinkTables>();
 
 /** A dialling node pings after this long without a word, so that a long digest interval doesn't look like death. */
 export const quietMs = 6000;
 /** A connection whose record has been silent for this long is taken for dead. */
 export const silenceMs = quietMs + 4000;
 
-export const topics = { asked: 'link asked', answered: 'link answered' };
+export const topics = {
+  asked: 'link asked',
+  answered: 'link answered',
+  errandPosted: 'errand',
+  errandDone: (id: string) => `errand:${id}`,
+};
 
 export const migrations: Migration[] = [
   {
     name: 'links-1',
     breaking: false,
     steps: ({ builder: { schema }, types, tuneForChurn }) => [
-      ['createdAt', 'bytesSent', 'bytesReceived', 'sentSeq', 'asked', 'answered', 'refused'].reduce(
+      [
+        'role',
+        'createdAt',
+        'bytesSent',
+        'bytesReceived',
+        'bytesSaved',
+        'sentSeq',
+        'asked',
+        'answered',
+        'refused',
+      ].reduce(
         (table, name) => table.addColumn(name, types.integer, (column) => column.notNull().defaultTo(0)),
         schema
           .createTable('links')
           .addColumn('id', types.text, (column) => column.primaryKey())
           .addColumn('name', types.text, required)
           .addColumn('node', types.text)
+          .addColumn('peer', types.integer)
+          .addColumn('queues', types.text, required)
           .addColumn('state', types.text, required)
           .addColumn('channels', types.text)
           .addColumn('connection', types.text)
@@ -56,7 +96,23 @@ export const migrations: Migration[] = [
           .addColumn('lastSeenAt', types.integer)
           .addColumn<string>('lastError', types.text),
       ),
-      ...tuneForChurn('links'),
+
+      schema
+        .createTable('errands')
+        .addColumn('id', types.text, (column) => column.primaryKey())
+        .addColumn('connection', types.text)
+        .addColumn('errand', types.text, required)
+        .addColumn('result', types.text)
+        .addColumn('expiresAt', types.integer, required),
+      schema.createIndex('errandsPosted').on('errands').column('connection'),
+      schema.createIndex('errandsExpiry').on('errands').column('expiresAt'),
+
+      schema
+        .createTable('gonePeers')
+        .addColumn('peer', types.integer, required)
+        .addColumn('node', types.text, required),
+
+      ...['links', 'errands'].flatMap(tuneForChurn),
     ],
   },
 ];

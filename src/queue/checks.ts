@@ -8,19 +8,19 @@ import { onDeadline } from './hold.js';
 import type { JobError } from './job-error.js';
 import { isKeyedId } from './keyed-id.js';
 import type * as messages from './messages.js';
-import { jobStates } from './states.js';
+import { isState, jobStates } from './states.js';
 
 // What the client classes guarantee, checked again for requests that come over a network.
 
-function checkId({ id }: { id: string }): void {
+export function checkId({ id }: { id: string }): void {
   if (!isId(id)) demand(false, `A job's id is a lower-case UUID, not ${quote(id)}`);
 }
 
 function checkState(state: string): void {
-  demand((jobStates as readonly string[]).includes(state), `A state is one of ${jobStates.join(', ')}`);
+  demand(isState(state), `A state is one of ${jobStates.join(', ')}`);
 }
 
-function checkPayload({ json, bytes }: Payload, what: string): void {
+export function checkPayload({ json, bytes }: Payload, what: string): void {
   demand(json === undefined || bytes === undefined, 'Give json or bytes, not both');
   if (json !== undefined) parseUntrusted(json, what, limits.maxPayloadBytes);
   if (bytes !== undefined) checkSize(bytes.length, what, limits.maxPayloadBytes);
@@ -36,11 +36,20 @@ function checkSettings(settings: messages.QueueSettings & messages.RunSettings):
   demand(timeoutMs !== 0, 'For no timeout, leave timeoutMs out');
 }
 
-function checkContent(job: messages.ScheduledJob): void {
+export function checkContent(job: messages.ScheduledJob): void {
   demand(job.json !== undefined || job.bytes !== undefined, 'A job needs json or bytes');
   demand((job.priority ?? 0) >= -maxInt32, 'The priority is too low');
   if (job.key !== undefined) checkKey('key', job.key);
   checkPayload(job, 'The payload');
+}
+
+export function checkError(json: string): void {
+  const error = parseUntrusted(json, 'The error', limits.maxPayloadBytes) as Partial<JobError> | null;
+  const { name = '', message, stack = '' } = error ?? {};
+  demand(
+    [name, message, stack].every((text) => typeof text === 'string'),
+    'An error is a JSON object of texts, with a message',
+  );
 }
 
 function checkScheduleName({ name }: { name: string }): void {
@@ -126,13 +135,7 @@ export const queueChecks = {
     checkId(outcome);
     checkPayload(outcome, 'The result');
     demand((outcome.snoozeUntil ?? 0) <= limits.lastTime, 'snoozeUntil is after the year 9999');
-    if (outcome.error === undefined) return;
-    const error = parseUntrusted(outcome.error, 'The error', limits.maxPayloadBytes) as Partial<JobError> | null;
-    const { name = '', message, stack = '' } = error ?? {};
-    demand(
-      [name, message, stack].every((text) => typeof text === 'string'),
-      'An error is a JSON object of texts, with a message',
-    );
+    if (outcome.error !== undefined) checkError(outcome.error);
   },
 
   AttachRequest(request: messages.AttachRequest) {

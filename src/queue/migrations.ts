@@ -1,6 +1,17 @@
+import { randomUUID } from 'node:crypto';
 import { sql } from 'kysely';
-import type { Migration } from '../db/migrate.js';
-import { canExpire, inState, isEnded, isInLine, isRetrying, isSuspect, isUnconfirmed, unrouted } from './tables.js';
+import { type Migration, required } from '../db/migrate.js';
+import {
+  canExpire,
+  inState,
+  isEnded,
+  isInLine,
+  isOwed,
+  isSuspect,
+  isUnconfirmed,
+  type Tables,
+  unrouted,
+} from './tables.js';
 
 const readyOrder = ['queue', 'route', 'rank', 'runAt', 'seq'];
 
@@ -8,17 +19,17 @@ export const migrations: Migration[] = [
   {
     name: 'queue-1',
     breaking: true,
-    steps: ({ builder: { schema }, types, storedByKey, tuneForChurn, tuneForLargeValues }) => [
+    steps: ({ builder, builder: { schema }, types, storedByKey, tuneForChurn, tuneForLargeValues }) => [
       schema
         .createTable('jobs')
         .addColumn('seq', types.sequence)
         .addColumn('id', types.idKey)
-        .addColumn('queue', types.text, (column) => column.notNull())
-        .addColumn('owner', types.text, (column) => column.notNull())
-        .addColumn('state', types.text, (column) => column.notNull())
-        .addColumn('rank', 'integer', (column) => column.notNull())
-        .addColumn('runAt', types.integer, (column) => column.notNull())
-        .addColumn('createdAt', types.integer, (column) => column.notNull())
+        .addColumn('queue', types.text, required)
+        .addColumn('owner', types.text, required)
+        .addColumn('state', types.text, required)
+        .addColumn('rank', 'integer', required)
+        .addColumn('runAt', types.integer, required)
+        .addColumn('createdAt', types.integer, required)
         .addColumn('startedAt', types.integer)
         .addColumn('finishedAt', types.integer)
         .addColumn('attempt', 'integer', (column) => column.notNull().defaultTo(0))
@@ -36,7 +47,12 @@ export const migrations: Migration[] = [
         .addColumn('awaited', 'integer')
         .addColumn('startBy', types.integer)
         .addColumn('route', types.integer, (column) => column.notNull().defaultTo(unrouted))
-        .addColumn('outsideBytes', types.integer, (column) => column.notNull())
+        .addColumn('outsideBytes', types.integer, required)
+        .addColumn('origin', types.text)
+        .addColumn('sender', types.integer)
+        .addColumn('ticket', types.integer)
+        .addColumn('round', 'integer')
+        .addColumn('owed', 'integer')
         .addColumn('settings', types.text)
         .addColumn('progress', types.text)
         .addColumn('result', types.text)
@@ -51,68 +67,95 @@ export const migrations: Migration[] = [
       schema.createIndex('jobsBlocked').on('jobs').columns(['queue', 'runAt', 'seq']).where(inState('blocked')),
       schema.createIndex('jobsInLine').on('jobs').columns(['queue', 'line', 'turn', 'seq']).where(isInLine),
       schema.createIndex('jobsExpiring').on('jobs').column('startBy').where(canExpire),
-      schema.createIndex('jobsRetrying').on('jobs').column('queue').where(isRetrying),
+      schema.createIndex('jobsDelayedOfQueue').on('jobs').columns(['queue', 'token', 'seq']).where(inState('delayed')),
+      schema
+        .createIndex('jobsAway')
+        .on('jobs')
+        .columns(['holder', 'claim', 'seq', 'queue'])
+        .where(inState('forwarded')),
+      schema.createIndex('jobsOwed').on('jobs').columns(['sender', 'owed', 'finishedAt', 'ticket']).where(isOwed),
 
       schema
         .createTable('jobValues')
-        .addColumn('jobId', types.id, (column) => column.notNull())
-        .addColumn('role', types.text, (column) => column.notNull())
+        .addColumn('jobId', types.id, required)
+        .addColumn('role', types.text, required)
         .addColumn('json', types.text)
         .addColumn('bytes', types.bytes)
         .addPrimaryKeyConstraint('jobValuesKey', ['jobId', 'role']),
 
       schema
         .createTable('jobFailures')
-        .addColumn('jobId', types.id, (column) => column.notNull())
-        .addColumn('number', 'integer', (column) => column.notNull())
-        .addColumn('attempt', 'integer', (column) => column.notNull())
-        .addColumn('at', types.integer, (column) => column.notNull())
-        .addColumn('error', types.text, (column) => column.notNull())
+        .addColumn('jobId', types.id, required)
+        .addColumn('number', 'integer', required)
+        .addColumn('attempt', 'integer', required)
+        .addColumn('at', types.integer, required)
+        .addColumn('error', types.text, required)
         .addPrimaryKeyConstraint('jobFailuresKey', ['jobId', 'number']),
 
       schema
         .createTable('jobCounts')
-        .addColumn('queue', types.text, (column) => column.notNull())
-        .addColumn('state', types.text, (column) => column.notNull())
-        .addColumn('count', types.integer, (column) => column.notNull())
-        .addColumn('entered', types.integer, (column) => column.notNull())
+        .addColumn('queue', types.text, required)
+        .addColumn('state', types.text, required)
+        .addColumn('count', types.integer, required)
+        .addColumn('entered', types.integer, required)
         .addPrimaryKeyConstraint('jobCountsKey', ['queue', 'state']),
 
       schema
         .createTable('jobCountDeltas')
         .addColumn('seq', types.sequenceKey)
-        .addColumn('queue', types.text, (column) => column.notNull())
-        .addColumn('state', types.text, (column) => column.notNull())
-        .addColumn('count', types.integer, (column) => column.notNull())
-        .addColumn('entered', types.integer, (column) => column.notNull()),
+        .addColumn('queue', types.text, required)
+        .addColumn('state', types.text, required)
+        .addColumn('count', types.integer, required)
+        .addColumn('entered', types.integer, required),
 
       schema
         .createTable('queues')
         .addColumn('name', types.text, (column) => column.primaryKey())
-        .addColumn('settings', types.text, (column) => column.notNull())
+        .addColumn('settings', types.text, required)
         .addColumn('special', 'integer', (column) => column.notNull().defaultTo(0)),
 
       schema
         .createTable('lineNudges')
         .addColumn('seq', types.sequenceKey)
-        .addColumn('queue', types.text, (column) => column.notNull())
-        .addColumn('lines', types.text, (column) => column.notNull()),
+        .addColumn('queue', types.text, required)
+        .addColumn('lines', types.text, required),
       schema.createIndex('lineNudgesOfQueue').on('lineNudges').columns(['queue', 'seq']),
 
       schema
+        .createTable('followNudges')
+        .addColumn('seq', types.sequenceKey)
+        .addColumn('peer', types.integer, required)
+        .addColumn('queue', types.text, required)
+        .addColumn('lines', types.text, required),
+      schema.createIndex('followNudgesOfPeer').on('followNudges').columns(['peer', 'queue', 'seq']),
+
+      schema
+        .createTable('jobReceipts')
+        .addColumn('jobId', types.id, (column) => column.primaryKey())
+        .addColumn('owner', types.text, required)
+        .addColumn('round', 'integer', required)
+        .addColumn('state', types.text, required)
+        .addColumn('expiresAt', types.integer, required)
+        .modifyEnd(storedByKey),
+      schema.createIndex('jobReceiptsExpiry').on('jobReceipts').column('expiresAt'),
+
+      schema.createTable('jobSalt').addColumn('salt', types.text, required),
+      builder.withTables<Pick<Tables, 'jobSalt'>>().insertInto('jobSalt').values({ salt: randomUUID() }),
+
+      schema
         .createTable('jobLogs')
-        .addColumn('jobId', types.id, (column) => column.notNull())
-        .addColumn('token', 'integer', (column) => column.notNull())
-        .addColumn('number', 'integer', (column) => column.notNull())
-        .addColumn('at', types.integer, (column) => column.notNull())
-        .addColumn('text', types.text, (column) => column.notNull())
+        .addColumn('jobId', types.id, required)
+        .addColumn('token', 'integer', required)
+        .addColumn('number', 'integer', required)
+        .addColumn('at', types.integer, required)
+        .addColumn('text', types.text, required)
         .addPrimaryKeyConstraint('jobLogsKey', ['jobId', 'token', 'number']),
 
       schema
         .createTable('jobAliases')
         .addColumn('alias', types.text, (column) => column.primaryKey())
-        .addColumn('jobId', types.id, (column) => column.notNull())
-        .addColumn('windowMs', types.integer, (column) => column.notNull())
+        .addColumn('jobId', types.id, required)
+        .addColumn('windowMs', types.integer, required)
         .addColumn('expiresAt', types.integer)
         .modifyEnd(storedByKey),
       schema
@@ -123,26 +166,23 @@ export const migrations: Migration[] = [
 
       schema
         .createTable('jobInputs')
-        .addColumn('jobId', types.id, (column) => column.notNull())
-        .addColumn('position', 'integer', (column) => column.notNull())
-        .addColumn('inputId', types.id, (column) => column.notNull())
-        .addColumn('pending', 'integer', (column) => column.notNull())
+        .addColumn('jobId', types.id, required)
+        .addColumn('position', 'integer', required)
+        .addColumn('inputId', types.id, required)
+        .addColumn('pending', 'integer', required)
         .addPrimaryKeyConstraint('jobInputsKey', ['jobId', 'position'])
         .modifyEnd(storedByKey),
       schema.createIndex('jobInputsOfInput').on('jobInputs').columns(['inputId', 'pending']),
 
-      schema
-        .createTable('inputNudges')
-        .addColumn('seq', types.sequenceKey)
-        .addColumn('inputId', types.id, (column) => column.notNull()),
+      schema.createTable('inputNudges').addColumn('seq', types.sequenceKey).addColumn('inputId', types.id, required),
 
       schema
         .createTable('rateMarks')
-        .addColumn('meter', types.text, (column) => column.notNull())
-        .addColumn('total', types.integer, (column) => column.notNull())
-        .addColumn('count', types.integer, (column) => column.notNull())
-        .addColumn('at', types.integer, (column) => column.notNull())
-        .addColumn('expiresAt', types.integer, (column) => column.notNull())
+        .addColumn('meter', types.text, required)
+        .addColumn('total', types.integer, required)
+        .addColumn('count', types.integer, required)
+        .addColumn('at', types.integer, required)
+        .addColumn('expiresAt', types.integer, required)
         .addColumn('holder', types.integer)
         .addColumn('claim', types.integer)
         .addPrimaryKeyConstraint('rateMarksKey', ['meter', 'total'])
@@ -152,12 +192,12 @@ export const migrations: Migration[] = [
 
       schema
         .createTable('schedules')
-        .addColumn('queue', types.text, (column) => column.notNull())
-        .addColumn('name', types.text, (column) => column.notNull())
-        .addColumn('owner', types.text, (column) => column.notNull())
-        .addColumn('timing', types.text, (column) => column.notNull())
-        .addColumn('job', types.text, (column) => column.notNull())
-        .addColumn('nextAt', types.integer, (column) => column.notNull())
+        .addColumn('queue', types.text, required)
+        .addColumn('name', types.text, required)
+        .addColumn('owner', types.text, required)
+        .addColumn('timing', types.text, required)
+        .addColumn('job', types.text, required)
+        .addColumn('nextAt', types.integer, required)
         .addColumn('lastJobId', types.id)
         .addColumn('json', types.text)
         .addColumn('bytes', types.bytes)
@@ -167,17 +207,17 @@ export const migrations: Migration[] = [
       schema
         .createTable('watchers')
         .addColumn('id', types.integer, (column) => column.primaryKey())
-        .addColumn('queue', types.text, (column) => column.notNull())
-        .addColumn('owner', types.text, (column) => column.notNull()),
+        .addColumn('queue', types.text, required)
+        .addColumn('owner', types.text, required),
       schema.createIndex('watchersOfQueue').on('watchers').column('queue'),
 
       schema
         .createTable('jobEvents')
         .addColumn('seq', types.lastingSequenceKey)
-        .addColumn('watcher', types.integer, (column) => column.notNull())
-        .addColumn('type', types.text, (column) => column.notNull())
-        .addColumn('at', types.integer, (column) => column.notNull())
-        .addColumn('ids', types.text, (column) => column.notNull()),
+        .addColumn('watcher', types.integer, required)
+        .addColumn('type', types.text, required)
+        .addColumn('at', types.integer, required)
+        .addColumn('ids', types.text, required),
       schema.createIndex('jobEventsOfWatcher').on('jobEvents').columns(['watcher', 'seq']),
 
       ...[
@@ -185,6 +225,7 @@ export const migrations: Migration[] = [
         'jobValues',
         'jobCountDeltas',
         'lineNudges',
+        'followNudges',
         'jobAliases',
         'jobInputs',
         'rateMarks',

@@ -23,7 +23,10 @@ export interface JobsTable {
   failures: Generated<number>;
   /** How often its holder vanished. */
   losses: Generated<number>;
-  /** The client that runs it, and which of that client's calls claimed it. Null unless it is running. */
+  /**
+   * While it runs: the client that has it, and which of that client's calls claimed it.
+   * While it is forwarded: its peer's number negated, which is no client's id, and one of `phases`.
+   */
   holder: number | null;
   claim: number | null;
   /** Set if its holder is `onDeadline`. With `endless`, missing the deadline is not counted as a loss. */
@@ -44,6 +47,14 @@ export interface JobsTable {
   route: Generated<number>;
   /** About how much the job has in `jobValues`, `jobFailures`, `jobLogs` and `blobRefs`. Batches are sized by it. */
   outsideBytes: number;
+  /** The rest of these five are null unless it came over a link. This is the name of the token or link that sent it. */
+  origin: string | null;
+  /** The peer that sent it, and there its `seq` and its token. */
+  sender: number | null;
+  ticket: number | null;
+  round: number | null;
+  /** One of `phases` until its sender has acknowledged its outcome. */
+  owed: number | null;
   /** JSON text, each of them. A payload or result that is large or binary is in `jobValues` instead. */
   settings: string | null;
   progress: string | null;
@@ -89,10 +100,13 @@ export interface ScheduleRow {
   bytes: Uint8Array | null;
 }
 
+/** A job that came over a link has its own copy of its inputs' results. */
+export type Role = 'data' | 'result' | `input ${string}`;
+
 export interface Tables extends PlacementTables {
   jobs: JobsTable;
   /** Kept apart so that a change of state doesn't rewrite them. */
-  jobValues: { jobId: string; role: 'data' | 'result'; json: string | null; bytes: Uint8Array | null };
+  jobValues: { jobId: string; role: Role; json: string | null; bytes: Uint8Array | null };
   jobFailures: { jobId: string; number: number; attempt: number; at: number; error: string };
   /** A count is its row here plus its deltas. Writers only append deltas, so they share no row. */
   jobCounts: Count;
@@ -101,6 +115,12 @@ export interface Tables extends PlacementTables {
   queues: { name: string; settings: string; special: Generated<number> };
   /** Lines that someone must look at, as a JSON array. */
   lineNudges: { seq: Generated<number>; queue: string; lines: string };
+  /** Lines whose first job a peer has, and whose next jobs may be ready to follow it there. */
+  followNudges: { seq: Generated<number>; peer: number; queue: string; lines: string };
+  /** What is left of a job that came over a link, so that it is not accepted twice. */
+  jobReceipts: { jobId: string; owner: string; round: number; state: JobState; expiresAt: number };
+  /** Its one row is the secret in the ids that are made from idempotency keys. */
+  jobSalt: { salt: string };
   /** `text` is a JSON string. */
   jobLogs: { jobId: string; token: number; number: number; at: number; text: string };
   /** The latest job of each dedupe or debounce id. `expiresAt` is set when that job is deleted. */
@@ -122,7 +142,10 @@ export const { statement, bulk } = statementsOn<Tables>();
 export const lossesOfSuspect = 2;
 
 /** The job whose turn has come sorts first, even if an earlier one is added or retried later. */
-export const turns = { come: 0, later: 1 };
+export const turns = { loading: -2, sent: -1, come: 0, later: 1 };
+
+/** Where a forwarded job, or an outcome that is owed, stands. Those whose files must go first are in `loadingLanes`. */
+export const phases = { plain: 0, cancelWanted: 1, cancelAsked: 2, loading: 3 };
 
 /** The route of a job that any worker may take. */
 export const unrouted = 0;
@@ -134,6 +157,9 @@ export const isSuspect = sql<boolean>`state = 'waiting' and losses >= ${sql.lit(
 export const isClaimable = sql<boolean>`state = 'waiting' and losses < ${sql.lit(lossesOfSuspect)}`;
 export const isOnDeadline = sql<boolean>`state = 'running' and holder = ${sql.lit(onDeadline)}`;
 export const isInLine = sql<boolean>`turn is not null`;
-export const canExpire = sql<boolean>`start_by is not null and attempt = 0 and finished_at is null`;
+/** Once a job has been sent, the node that has it sees to its expiry. */
+export const canExpire = sql<boolean>`start_by is not null and attempt = 0 and finished_at is null
+  and (claim is null or claim >= ${sql.lit(phases.loading)})`;
+export const isOwed = sql<boolean>`owed is not null`;
 export const isUnconfirmed = sql<boolean>`holder is not null`;
 export const isRetrying = sql<boolean>`state = 'delayed' and token > 0`;

@@ -10,6 +10,9 @@ export const topics = {
   nudged: 'nudged',
   /** A job has been given a time to wait for. */
   delayed: 'delayed',
+  delayedIn: (queue: string) => `delayed:${queue}`,
+  /** A job that this peer has is to be cancelled, or has others that can follow it. */
+  forPeer: (peer: number) => `peer:${peer}`,
   /** A job has been given a time to start by. */
   expiring: 'expiring',
   scheduled: 'scheduled',

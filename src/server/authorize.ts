@@ -45,6 +45,8 @@ export function decide({ name: who, admin, allow }: Token, anyOf: string[], name
     queues: ['work', 'inspect', 'manage'].flatMap(patternsOf),
     keys: patternsOf('read'),
     writes: patternsOf('write'),
+    adds: patternsOf('add'),
+    works: patternsOf('work'),
   };
   const caller = { name: who, ownJobsOnly, reach };
   return name ? caller : { ...caller, within: granted.flatMap(patternsOf) };

@@ -21,6 +21,7 @@ export const statuses: Record<ErrorCode, [grpc: status, http: number]> = {
   REPLACED: [status.FAILED_PRECONDITION, 409],
   FENCED: [status.FAILED_PRECONDITION, 409],
   CLOCK_SKEW: [status.FAILED_PRECONDITION, 409],
+  FORWARDING_LOOP: [status.FAILED_PRECONDITION, 409],
   LINK_REFUSED: [status.FAILED_PRECONDITION, 409],
   HOOK_FAILED: [status.INTERNAL, 500],
   TIMEOUT: [status.DEADLINE_EXCEEDED, 408],

@@ -53,7 +53,19 @@ export interface ScopeRow {
   builtThrough: string | null;
 }
 
+export interface MentionRow extends Pick<EntryRow, 'key' | 'seq' | 'stamp' | 'source'> {
+  /** Its id and size. */
+  blob: string;
+  size: number;
+  /** Each is 1 or 0: this node has the blob for this key, and it may not evict it. */
+  held: number;
+  custody: number;
+  /** JSON text. */
+  signposts: string;
+}
+
 export interface StateTables {
+  mentions: MentionRow;
   entries: EntryRow;
   stateNode: NodeRow;
   /** `id` is scoped to its owner. */
@@ -65,13 +77,16 @@ export interface StateTables {
 
 export const { statement, bulk } = statementsOn<StateTables>();
 
-export const topics = { changed: 'state', expiring: 'state expiring' };
+export const topics = { changed: 'state', expiring: 'state expiring', mentioned: 'blob mentioned' };
 
 /** Spelled out in SQL, since a partial index serves only a query that repeats its condition. */
 export const canExpire = sql<boolean>`expires_at is not null and size is not null`;
 /** It doesn't say `size is null`, or PostgreSQL might read the index of all tombstones for it. */
 export const hasExpired = sql<boolean>`expires_at is not null and coalesce(size, -1) < 0`;
 export const isTombstone = sql<boolean>`size is null`;
+export const isUnheld = sql<boolean>`held = 0`;
+export const isInCustody = sql<boolean>`custody = 1`;
+export const isCached = sql<boolean>`held = 1 and custody = 0`;
 export const isEmpty = sql<boolean>`count = 0`;
 
 const zero = (column: ColumnDefinitionBuilder) => column.notNull().defaultTo(0);
@@ -112,6 +127,21 @@ export const migrations: Migration[] = [
         .withTables<{ stateNode: Pick<NodeRow, 'id' | 'salt'> }>()
         .insertInto('stateNode')
         .values({ id: mintNodeId(), salt: mintSalt() }),
+
+      ['size', 'seq', 'stamp', 'held', 'custody'].reduce(
+        (table, name) => table.addColumn(name, types.integer, required),
+        schema
+          .createTable('mentions')
+          .addColumn('key', types.text, required)
+          .addColumn('blob', types.text, required)
+          .addColumn('source', types.text)
+          .addColumn<string>('signposts', types.text, required)
+          .addPrimaryKeyConstraint('mentionsKey', ['key', 'blob']),
+      ),
+      schema.createIndex('mentionsOfBlob').on('mentions').column('blob'),
+      schema.createIndex('mentionsUnheld').on('mentions').columns(['seq', 'blob']).where(isUnheld),
+      schema.createIndex('mentionsInCustody').on('mentions').columns(['seq', 'blob']).where(isInCustody),
+      schema.createIndex('mentionsCached').on('mentions').column('seq').where(isCached),
 
       schema
         .createTable('stateWatchers')

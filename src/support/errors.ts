@@ -29,6 +29,7 @@ export type ErrorCode =
   | 'DAMAGED'
   | 'CLOCK_SKEW'
   | 'LINK_REFUSED'
+  | 'FORWARDING_LOOP'
   | 'INCOMPATIBLE_DATABASE'
   | 'INTERNAL';
 

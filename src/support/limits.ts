@@ -21,6 +21,8 @@ export const limits = {
   maxLabels: 32,
   maxValueBytes: MiB,
   maxLinkExpressions: 32,
+  maxLinkQueues: 100,
+  minBandwidth: 1000,
   maxLinkChannels: 128,
   maxNodesPerToken: 1000,
   maxScopesPerToken: 2000,
@@ -44,13 +46,21 @@ export function formatBytes(bytes: number): string {
 }
 
 /** How many leading items fit in one batch. Never none, unless there are none. */
-export function batchLength<T>(items: readonly T[], bytesOf: (item: T) => number): number {
+export function batchLength<T>(
+  items: readonly T[],
+  bytesOf: (item: T) => number,
+  maxBytes: number = batchLimits.bytes,
+): number {
   let bytes = 0;
   const overflow = items.findIndex((item, index) => {
     bytes += bytesOf(item);
-    return index >= batchLimits.items || (index > 0 && bytes > batchLimits.bytes);
+    return index >= batchLimits.items || (index > 0 && bytes > maxBytes);
   });
   return overflow === -1 ? items.length : overflow;
+}
+
+export function firstBatch<T>(items: readonly T[], bytesOf: (item: T) => number, maxBytes?: number): T[] {
+  return items.slice(0, batchLength(items, bytesOf, maxBytes));
 }
 
 /** All of `items`, in order, a batch at a time. */

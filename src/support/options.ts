@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { foreverMs, parseDuration } from './duration.js';
 import { WaybillError } from './errors.js';
 import { aKey, isKey, isName, quote } from './names.js';
+import { parseSize } from './size.js';
 
 /** A value that `read` turns into its inner form, or refuses by returning undefined. */
 export function readAs<T>(expected: string, read: (value: unknown) => T | undefined) {
@@ -39,6 +40,8 @@ export const positiveDuration = duration.refine((ms) => ms !== 0, 'expected a du
 export const durationOrForever = readAs(`'forever' or ${aDuration}`, (value) =>
   value === 'forever' ? foreverMs : parseDuration(value),
 );
+
+export const size = readAs("a size: bytes, or text such as '500 MB' or '2 GiB'", parseSize);
 
 export const signal = z.instanceof(AbortSignal, { error: 'expected an AbortSignal' });
 

@@ -19,8 +19,8 @@ export interface Caller {
   readonly ownJobsOnly?: boolean;
   /** In a call that names no one thing, the key expressions of the names that it may see. */
   readonly within?: string[];
-  /** The queues that it may see, and the keys that it may read and write, as key expressions. Absent for no limits. */
-  readonly reach?: { queues: string[]; keys: string[]; writes: string[] };
+  /** As key expressions: the queues that it may see, add to and work, and the keys that it may read and write. Absent for no limits. */
+  readonly reach?: Record<'queues' | 'adds' | 'works' | 'keys' | 'writes', string[]>;
 }
 
 export const application: Caller = { name: '' };

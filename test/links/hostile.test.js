@@ -1,7 +1,7 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { expect, onTestFinished, test } from 'vitest';
 import { dial } from '../../dist/engine/dial.js';
-import { Connection, protocolVersion } from '../../dist/links/connection.js';
+import { Connection, protocolVersion } from '../../dist/links/wire/connection.js';
 import { failure, never, range } from '../support/helpers.js';
 import { contentOf, linkTo } from '../support/links.js';
 import { ServedPlace, SqlitePlace } from '../support/targets.js';

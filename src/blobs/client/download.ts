@@ -13,6 +13,11 @@ export interface ReadOptions extends TransferOptions {
   end?: number;
 }
 
+interface Stride {
+  bytes: Uint8Array;
+  giveBack(): unknown;
+}
+
 /** Pieces of this size are freed soon after they have been used. */
 const pieceBytes = 256 * 1024;
 
@@ -27,12 +32,12 @@ export async function* borrowStrides(
 ) {
   const { start = 0, end: last = Infinity, signal, onProgress } = options;
 
-  function ask(id: string, offset: number) {
+  function ask(id: string, offset: number, doubted?: boolean) {
     const length = Math.min(readBytes, last + 1 - offset);
-    return blobs.read({ blob: id, offset, length, first: offset === start });
+    return blobs.read({ blob: id, offset, length, first: offset === start, doubted }, { signal });
   }
 
-  async function decode({ id, offset, parcel }: ReadBlobResponse) {
+  async function decode(asked: number, { id, offset, parcel }: ReadBlobResponse, doubted = false): Promise<Stride> {
     const size = sizeOf((parcel as Parcel).chunks);
     const shared = size > inlineBytes;
     const room = shared ? mill.takeRoom() : Buffer.allocUnsafe(size);
@@ -41,24 +46,26 @@ export async function* borrowStrides(
       return { bytes: room.subarray(Math.max(0, start - offset), Math.min(size, last + 1 - offset)), giveBack };
     }
     giveBack();
-    throw damagedError(id);
+    if (doubted) throw damagedError(id);
+    return decode(asked, await ask(id, asked, true), true);
   }
 
   // The first reply turns a name into an id, so that a later put under that name can't change this read.
   const first = await untilAborted(ask(blob, start), signal);
   const end = Math.min(first.size, last + 1);
   const total = Math.max(0, end - start);
-  const coming: ReturnType<typeof decode>[] = [];
-  const expect = (stride: (typeof coming)[number]) => {
+  const coming: Promise<Stride>[] = [];
+  const expect = (stride: Promise<Stride>) => {
     // It is awaited in its turn.
     stride.catch(() => {});
     coming.push(stride);
   };
 
   try {
-    expect(decode(first));
+    expect(decode(start, first));
     for (let [next, done] = [start + readBytes, 0]; coming[0]; coming.shift()) {
-      for (; next < end && coming.length < windowOf(mill); next += readBytes) expect(ask(first.id, next).then(decode));
+      for (; next < end && coming.length < windowOf(mill); next += readBytes)
+        expect(ask(first.id, next).then(decode.bind(undefined, next)));
       const { bytes, giveBack } = await untilAborted(coming[0], signal);
       yield { bytes, total };
       done += bytes.length;

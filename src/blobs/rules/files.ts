@@ -32,7 +32,7 @@ const selectFiles = statement((db, $: Params<{ holders: string[] }>, dialect) =>
 export async function findFiles(
   tx: Transaction,
   caller: Caller,
-  files: FileMessage[],
+  files: { id: string }[],
 ): Promise<Map<string, FoundBlob>> {
   const blobs = await holdBlobs(tx, [...new Set(files.map(({ id }) => id))]);
   const readable = await readableBlobs(
@@ -55,27 +55,25 @@ export async function requireFiles(
   return blobs;
 }
 
-/** Keeps those of the files that are among `blobs` for as long as their holders. */
-export function referTo(tx: Transaction, attachments: Attachment[], blobs: Map<string, FoundBlob>): void {
-  const refs = attachments.flatMap(({ holder, audiences, files }) =>
-    files.flatMap(({ name, id }) => {
-      const blob = blobs.get(id)?.seq;
-      return blob === undefined ? [] : audiences.map((audience) => ({ holder, name, audience, blob, expiresAt: null }));
-    }),
-  );
-  addRefs(tx, refs);
-}
-
+/** Keeps the files for as long as their holders. */
 export async function attachFiles(tx: Transaction, caller: Caller, attachments: Attachment[]): Promise<void> {
-  referTo(
+  const blobs = await requireFiles(
     tx,
-    attachments,
-    await requireFiles(
-      tx,
-      caller,
-      attachments.flatMap(({ files }) => files),
+    caller,
+    attachments.flatMap(({ files }) => files),
+  );
+  const refs = attachments.flatMap(({ holder, audiences, files }) =>
+    files.flatMap(({ name, id }) =>
+      audiences.map((audience) => ({
+        holder,
+        name,
+        audience,
+        blob: (blobs.get(id) as FoundBlob).seq,
+        expiresAt: null,
+      })),
     ),
   );
+  addRefs(tx, refs);
 }
 
 export async function loadFiles(tx: Transaction, holders: string[]): Promise<(FileMessage & { holder: string })[]> {

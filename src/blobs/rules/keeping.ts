@@ -56,8 +56,8 @@ export function lend(tx: Transaction, caller: Caller, loan: string, { seq, id }:
   return { holder: borrowerOf(caller, loan), name: id, audience, blob: seq, expiresAt: tx.now + loanMs };
 }
 
-export async function releaseLoan(tx: Transaction, caller: Caller, loan: string): Promise<void> {
-  await dropHolders(tx, { holders: [borrowerOf(caller, loan)] });
+export async function releaseLoans(tx: Transaction, caller: Caller, loans: string[]): Promise<void> {
+  if (loans.length > 0) await dropHolders(tx, { holders: loans.map((loan) => borrowerOf(caller, loan)) });
 }
 
 /** The blobs' rows must be held. Of two with one name, the later gets it. */

@@ -39,6 +39,19 @@ const countPages = statement((db, $: Params<{ blob: number }>) =>
   db.selectFrom('blobRecipes').select(db.fn.countAll<number>().as('count')).where('blob', '=', $.blob),
 );
 
+const selectOffsets = statement((db, $: Params<{ blob: number; ids: string[] }>, dialect) =>
+  db
+    .selectFrom('blobHoldings')
+    .select(['chunk', 'offset', 'wanted'])
+    .where(dialect.among('chunk', $.ids))
+    .where('blob', '=', $.blob),
+);
+
+/** Where in a blob each of these chunks is, if at all. Of several places, one. */
+export function holdingsIn(tx: Transaction, blob: number, ids: string[]) {
+  return tx.all(selectOffsets, { blob, ids });
+}
+
 /** Stores pages, none of them empty, and the way back from each of their chunks. */
 export function addPages(tx: Transaction, pages: Page[], isWanted: (id: string) => boolean): void {
   const rows = pages.map(({ blob, chunks }) => {
@@ -60,6 +73,19 @@ export async function readPages(tx: Transaction, blob: number, from: number, to 
 export async function readChunks(tx: Transaction, blob: number, from: number, to = Number.MAX_SAFE_INTEGER) {
   const chunks = (await readPages(tx, blob, from, to)).flatMap(decodeRecipe);
   return chunks.filter(({ offset, size }) => offset + size > from && offset < to);
+}
+
+/** All the chunks that start at `from` or later, and before `to`. */
+export async function readStarting(tx: Transaction, blob: number, from: number, to: number): Promise<PlacedChunk[]> {
+  const all: PlacedChunk[] = [];
+  for (let next = from; next < to; ) {
+    const chunks = await readChunks(tx, blob, next, to);
+    const last = chunks.at(-1);
+    if (!last) break;
+    all.push(...chunks.filter(({ offset }) => offset >= from));
+    next = last.offset + last.size;
+  }
+  return all;
 }
 
 /** A blob's size by its pages, if they join up and are the recipe of `id`. */

@@ -35,6 +35,10 @@ const shareBlobs = statement((db, $: Params<{ ids: string[] }>, dialect) =>
     .$castTo<FoundBlob>(),
 );
 
+const selectAudiences = statement((db, $: Params<{ holder: string; blob: number }>) =>
+  db.selectFrom('blobRefs').select('audience').where('holder', '=', $.holder).where(sql<boolean>`blob + 0 = ${$.blob}`),
+);
+
 export interface FoundBlob {
   seq: number;
   id: string;
@@ -44,6 +48,11 @@ export interface FoundBlob {
 /** Finds blobs by id. None of them can be collected before this transaction ends. */
 export async function holdBlobs(tx: Transaction, ids: string[]): Promise<Map<string, FoundBlob>> {
   return new Map((await tx.all(shareBlobs, { ids })).map((blob) => [blob.id, blob]));
+}
+
+/** Who may read a blob by one holder's references. */
+export async function audiencesFor(tx: Transaction, holder: string, blob: number): Promise<string[]> {
+  return (await tx.all(selectAudiences, { holder, blob })).map(({ audience }) => audience);
 }
 
 /** No two of `refs` may have the same holder, name and audience. */

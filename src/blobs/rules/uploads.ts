@@ -10,7 +10,7 @@ import type { FinishRequest, OfferRequest } from '../messages.js';
 import { type ChunkRow, isWanted, statement } from '../tables.js';
 import { holdReusable, markChunks, recordChunks } from './chunks.js';
 import { findBlob, keepBlob, keepBlobs, lend } from './keeping.js';
-import { addPages, measure, readPages } from './recipes.js';
+import { addPages, holdingsIn, measure, readPages, readStarting } from './recipes.js';
 import { addRefs, dropRef, holdBlobs } from './refs.js';
 import { inherit, unseat } from './succession.js';
 
@@ -31,12 +31,8 @@ const lockUpload = statement((db, $: Params<{ id: string }>, dialect) =>
   db.selectFrom('blobs').select('seq').where('id', '=', $.id).modifyEnd(dialect.lock),
 );
 
-const selectHoldings = statement((db, $: OfChunks, dialect) =>
-  db
-    .selectFrom('blobHoldings')
-    .select(['chunk', 'offset', 'wanted'])
-    .where(dialect.among('chunk', $.ids))
-    .where('blob', '=', $.blob),
+const selectUpload = statement((db, $: Params<{ id: string }>) =>
+  db.selectFrom('blobs').select('seq').where('id', '=', $.id),
 );
 
 const setWanted = statement((db, $: OfChunks & Params<{ wanted: number }>, dialect) =>
@@ -62,6 +58,12 @@ async function requireUpload(tx: Transaction, caller: Caller, upload: string): P
   return found.seq;
 }
 
+/** The chunks that an upload has listed so far, and that start in a range. */
+export async function listedIn(tx: Transaction, caller: Caller, upload: string, from: number, to: number) {
+  const found = await tx.first(selectUpload, { id: scoped(caller.name, upload) });
+  return found ? readStarting(tx, found.seq, from, to) : [];
+}
+
 /** Adds a page to an upload. Of the chunks that first occur in it, gives those to be sent and those to be reused. */
 export async function offer(tx: Transaction, caller: Caller, { upload, offset, chunks }: OfferRequest) {
   const ids = [...new Set(chunks.map(({ id }) => id))];
@@ -78,9 +80,7 @@ export async function offer(tx: Transaction, caller: Caller, { upload, offset, c
     demand(repeated, 'These chunks overlap others of the same upload');
   }
 
-  const firsts = (await tx.all(selectHoldings, { blob, ids })).filter(
-    (row) => row.offset >= offset && row.offset < end,
-  );
+  const firsts = (await holdingsIn(tx, blob, ids)).filter((row) => row.offset >= offset && row.offset < end);
   const isLacking = ({ chunk, wanted }: (typeof firsts)[number]) => wanted === 1 || !reusable.has(chunk);
   return {
     lacking: firsts.filter(isLacking).map(({ chunk }) => chunk),

@@ -1,12 +1,13 @@
 import type { WaybillError } from '../../support/errors.js';
 import { checkKey } from '../../support/names.js';
 import { fromTrouble } from '../errors.js';
-import type { LinkInfo } from '../messages.js';
+import type { LinkInfo, ListSharedRequest } from '../messages.js';
+import type { Role } from '../roles.js';
 import type { Session } from './session.js';
 
 export interface LinkStatus {
   connected: boolean;
-  /** The changes here that the other side is not known to have. */
+  /** The changes, jobs and outcomes here that the other side is not known to have. */
   pending: number;
   /** Over all of its connections. */
   bytesSent: number;
@@ -21,10 +22,32 @@ export interface LinkRecord extends Omit<LinkStatus, 'pending'> {
   direction: 'out' | 'in';
   /** The other node's id, once it has connected. */
   node: string | undefined;
+  role: Role | undefined;
+  /** As the dialling side has them. */
   state: string[];
+  forward: string[];
+  pull: string[];
+  /** The bytes of files that didn't have to cross, thanks to reuse, deltas and compression. */
+  bytesSaved: number;
+  /** The jobs and outcomes here that have yet to go, and how long the next job has waited. */
+  pendingJobs: number;
+  lagMs: number;
   lastSeenAt: Date | undefined;
   /** Only for a link that goes out. */
   pending: number | undefined;
+}
+
+/** One blob that one key refers to. */
+export interface SharedBlob {
+  key: string;
+  id: string;
+  size: number;
+  /** This node has its bytes. */
+  held: boolean;
+  /** No node of a higher role has confirmed a copy, so this one never evicts it. */
+  custody: boolean;
+  /** The best few of the nodes that are said to have it. */
+  signposts: { node: string; role: Role; at: Date }[];
 }
 
 /** This node's links, in both directions. */
@@ -40,8 +63,24 @@ export class Links {
     return this.#session.gate.pass(async () => (await this.#session.links.list({ name: '' })).links.map(toLinkRecord));
   }
 
+  /** The blobs that keys refer to, by key, or only the blob `id`. */
+  async *blobs(id?: string): AsyncIterable<SharedBlob> {
+    const blob = id === undefined ? undefined : checkKey('blob id', id);
+    for (let after: { key: string; id: string } | undefined = { key: '', id: '' }; after; ) {
+      const request: ListSharedRequest = { blob, afterKey: after.key, afterId: after.id };
+      const { blobs } = await this.#session.gate.pass(() => this.#session.links.listShared(request));
+      for (const { signposts, ...facts } of blobs) {
+        yield {
+          ...facts,
+          signposts: signposts.map(({ node, role, at }) => ({ node, role: role as Role, at: new Date(at) })),
+        };
+      }
+      after = blob === undefined ? blobs.at(-1) : undefined;
+    }
+  }
+
   /**
-   * Removes the records and digests of the links with this name or node id. False if there were none.
+   * Removes all that is kept for the links with this name or node id, and takes back their jobs. False if there were none.
    * One that still runs comes back, so close it or revoke its token first.
    */
   forget(name: string): Promise<boolean> {
@@ -56,10 +95,11 @@ export class Links {
   }
 }
 
-export function toLinkRecord(link: LinkInfo): LinkRecord {
-  const { name, outbound, node, state, connected, lastSeenAt, pending, bytesSent, bytesReceived, lastError } = link;
+export function toLinkRecord({ outbound, node, role, pending, lastSeenAt, lastError, ...facts }: LinkInfo): LinkRecord {
+  const { name, state, forward, pull, connected, pendingJobs, lagMs, bytesSent, bytesReceived, bytesSaved } = facts;
   return {
-    ...{ name, direction: outbound ? 'out' : 'in', node, state, connected, pending, bytesSent, bytesReceived },
+    ...{ name, direction: outbound ? 'out' : 'in', node, role: role as Role | undefined, state, forward, pull },
+    ...{ connected, pending, pendingJobs, lagMs, bytesSent, bytesReceived, bytesSaved },
     lastSeenAt: lastSeenAt === undefined ? undefined : new Date(lastSeenAt),
     lastError: lastError && fromTrouble(lastError),
   };

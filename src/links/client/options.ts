@@ -2,12 +2,14 @@ import { z } from 'zod';
 import { checkExpression } from '../../state/keys.js';
 import type { Duration } from '../../support/duration.js';
 import { clientTls, type Pem } from '../../support/network.js';
-import { check, options } from '../../support/options.js';
+import { check, options, readAs } from '../../support/options.js';
+import { parseSize, type Size } from '../../support/size.js';
 import { linkChecks } from '../checks.js';
 import type { LinkSettings } from '../messages.js';
+import type { Role } from '../roles.js';
 
 export interface LinkOptions {
-  /** One of the other node's tokens. Its `read` is what comes down, and its `write` what goes up. */
+  /** One of the other node's tokens. It needs `read` and `write` for state, `add` to forward, and `work` to pull. */
   token: string;
   /** For `grpcs://`: the authority that signed the other node's certificate, and our own if it asks for one. */
   tls?: { ca?: Pem; cert?: Pem; key?: Pem };
@@ -15,6 +17,12 @@ export interface LinkOptions {
   insecure?: boolean;
   /** The key expressions of the state to replicate. */
   state?: string[];
+  /** Queues whose jobs are added here and worked at the other node. */
+  forward?: string[];
+  /** Queues whose jobs are added at the other node and worked here. */
+  pull?: string[];
+  /** The most that it sends in each direction: bytes a second, or text such as `'2 Mbit/s'` or `'500 kB/s'`. */
+  bandwidth?: number | string;
 }
 
 export interface ReplicationOptions {
@@ -24,16 +32,39 @@ export interface ReplicationOptions {
   bucket?: Duration;
   /** Nodes whose clocks are further apart exchange no state. Default 1 min. */
   maxClockSkew?: Duration;
+  /** A node has custody of its keys' files until one of a higher role has them. A server fetches them all. Default `normal`. */
+  role?: Role;
+  /** Above this, the node evicts the least recently used files outside its custody. No larger file is taken over a link. */
+  quota?: Size;
 }
 
-const linkOptions = options({ token: z.string(), tls: clientTls, insecure: z.boolean(), state: z.array(z.string()) });
+/** What a link carries, and how fast. */
+export const cargoShape = {
+  state: z.array(z.string()),
+  forward: z.array(z.string()),
+  pull: z.array(z.string()),
+  bandwidth: readAs("bytes a second, or text such as '2 Mbit/s' or '500 kB/s'", (value) =>
+    parseSize(typeof value === 'string' ? value.replace(/bps$/, 'bit').replace(/\/s$/, '') : value),
+  ),
+};
+
+const linkOptions = options({ token: z.string(), tls: clientTls, insecure: z.boolean(), ...cargoShape });
 
 export function readLink(url: unknown, given: unknown): LinkSettings {
-  const { token = '', tls, insecure = false, state = [] } = check(linkOptions, given ?? {}, 'link()');
+  const {
+    token = '',
+    tls,
+    insecure = false,
+    state = [],
+    forward = [],
+    pull = [],
+    bandwidth,
+  } = check(linkOptions, given ?? {}, 'link()');
   const settings = {
     url: typeof url === 'string' || url instanceof URL ? String(url).replace(/\/$/, '') : '-',
     ...{ token, insecure, tlsCa: tls?.ca, tlsCert: tls?.cert, tlsKey: tls?.key },
     state: [...new Set(state.map(checkExpression))],
+    ...{ forward: [...new Set(forward)], pull: [...new Set(pull)], bandwidth },
   };
   linkChecks.LinkSettings(settings);
   return settings;

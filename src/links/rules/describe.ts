@@ -2,12 +2,17 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { sql } from 'kysely';
 import type { Database } from '../../db/database.js';
 import type { Params } from '../../db/statement.js';
+import type { Transaction } from '../../db/transaction.js';
+import { measureBacklog } from '../../queue/relay/backlog.js';
 import { selectAll } from '../../state/keys.js';
 import { readNode } from '../../state/rules/node.js';
+import { readSignposts } from '../../state/signposts.js';
 import { statement } from '../../state/tables.js';
-import type { LinkInfo } from '../messages.js';
+import type { LinkInfo, ListSharedRequest, SharedBlobMessage } from '../messages.js';
+import { roles } from '../roles.js';
 import type { LinkRow } from '../tables.js';
-import { channelsOf, isConnected, outboundId, selectLinks } from './records.js';
+import { mentionsAfter, mentionsOfBlob } from './custody.js';
+import { carriedBy, channelsOf, isConnected, isOutbound, selectLinks } from './records.js';
 
 const changesAtOnce = 10_000;
 
@@ -25,21 +30,38 @@ export async function describeLinks(db: Database, only: string): Promise<{ node:
   const [{ id: node }, rows, now] = await db.read((tx) => Promise.all([readNode(tx), tx.all(selectLinks, {}), tx.now]));
   const links: LinkInfo[] = [];
   for (const row of rows.filter(({ name }) => !only || name === only)) {
-    const outbound = row.id === outboundId(row.name);
+    const [outbound, carried] = [isOutbound(row), carriedBy(row)];
+    const backlog = await db.read((tx) => measureBacklog(tx, row.peer ?? 0, outbound ? carried.forward : carried.pull));
     links.push({
       name: row.name,
       outbound,
       node: row.node ?? undefined,
-      state: JSON.parse(row.state),
+      role: row.node === null ? undefined : roles[row.role],
+      ...carried,
+      ...backlog,
+      bytesSaved: row.bytesSaved,
       connected: isConnected(row, now),
       lastSeenAt: row.lastSeenAt ?? undefined,
       bytesSent: row.bytesSent,
       bytesReceived: row.bytesReceived,
       lastError: row.lastError ? JSON.parse(row.lastError) : undefined,
-      pending: outbound ? await countPending(db, row) : undefined,
+      pending: outbound ? backlog.pendingJobs + (await countPending(db, row)) : undefined,
     });
   }
   return { node, links };
+}
+
+export async function describeShared(
+  tx: Transaction,
+  { blob, afterKey, afterId }: ListSharedRequest,
+): Promise<SharedBlobMessage[]> {
+  const mentions = await (blob === undefined
+    ? mentionsAfter(tx, { key: afterKey, blob: afterId })
+    : mentionsOfBlob(tx, blob));
+  return mentions.map(({ key, blob: id, size, held, custody, signposts }) => ({
+    ...{ key, id, size, held: held === 1, custody: custody === 1 },
+    signposts: readSignposts(signposts).map(({ node, role, at }) => ({ node, role: roles[role] as string, at })),
+  }));
 }
 
 async function countPending(db: Database, { state, channels, node, sentSeq }: LinkRow): Promise<number> {

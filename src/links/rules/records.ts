@@ -6,15 +6,21 @@ import { changeNode } from '../../state/rules/node.js';
 import { dropScopesBut } from '../../state/rules/scopes.js';
 import type { NodeRow } from '../../state/tables.js';
 import { partition } from '../../support/groups.js';
+import { randomNumberId } from '../../support/ids.js';
 import { limits } from '../../support/limits.js';
 import { scoped } from '../../support/scope.js';
 import type { Channel } from '../channels.js';
-import { refusedError } from '../errors.js';
-import type { Trouble } from '../messages.js';
+import { displacedError, refusedError } from '../errors.js';
+import type { LinkSettings, Trouble } from '../messages.js';
 import { type LinkRow, silenceMs, statement, topics } from '../tables.js';
 
 export const outboundId = (url: string) => scoped('out', url);
 export const inboundId = (token: string, node: string) => scoped('in', scoped(token, node));
+
+export const isOutbound = ({ id, name }: Pick<LinkRow, 'id' | 'name'>) => id === outboundId(name);
+
+/** What a link carries, as its dialling side has it. */
+export type Carried = Pick<LinkSettings, 'state' | 'forward' | 'pull'>;
 
 /** What a record keeps of a channel. */
 interface ChannelRecord {
@@ -32,12 +38,13 @@ export interface Hold {
 export interface Tally extends Hold {
   bytesSent: number;
   bytesReceived: number;
+  bytesSaved: number;
   silentMs: number;
   sentSeq: number;
 }
 
-type Named = Pick<LinkRow, 'id' | 'name' | 'state'>;
-type Holding = Pick<LinkRow, 'id' | 'node' | 'channels' | 'connection' | 'instance'>;
+type Named = Pick<LinkRow, 'id' | 'name' | 'state' | 'queues'>;
+type Holding = Pick<LinkRow, 'id' | 'node' | 'peer' | 'role' | 'channels' | 'connection' | 'instance'>;
 
 const selectLink = statement((db, $: Params<{ id: string }>) =>
   db.selectFrom('links').selectAll().where('id', '=', $.id),
@@ -46,7 +53,7 @@ const selectLink = statement((db, $: Params<{ id: string }>) =>
 export const selectLinks = statement((db) => db.selectFrom('links').selectAll().orderBy('name').orderBy('id'));
 
 const selectNamed = statement((db, $: Params<{ name: string }>) =>
-  db.selectFrom('links').select(['id', 'channels']).where('name', '=', $.name),
+  db.selectFrom('links').select(['id', 'channels', 'peer', 'node']).where('name', '=', $.name),
 );
 
 const upsertLink = statement((db, $: Params<Named & { now: number }>) => {
@@ -58,9 +65,9 @@ const upsertLink = statement((db, $: Params<Named & { now: number }>) => {
   };
   return db
     .insertInto('links')
-    .columns(['id', 'name', 'state', 'createdAt'])
-    .expression(sql`values (${$.id}, ${$.name}, ${$.state}, ${$.now})`)
-    .onConflict((conflict) => conflict.column('id').doUpdateSet({ state: $.state, ...reset }));
+    .columns(['id', 'name', 'state', 'queues', 'createdAt'])
+    .expression(sql`values (${$.id}, ${$.name}, ${$.state}, ${$.queues}, ${$.now})`)
+    .onConflict((conflict) => conflict.column('id').doUpdateSet({ state: $.state, queues: $.queues, ...reset }));
 });
 
 const selectInbound = statement((db, $: Params<{ node: string }>) =>
@@ -81,6 +88,8 @@ const takeLink = statement((db, $: Params<Holding & { now: number }>) =>
     .updateTable('links')
     .set({
       node: $.node,
+      peer: $.peer,
+      role: $.role,
       channels: $.channels,
       connection: $.connection,
       instance: $.instance,
@@ -96,6 +105,7 @@ const addTally = statement((db, $: Params<Tally & { seenAt: number }>) =>
     .set({
       bytesSent: sql`bytes_sent + ${$.bytesSent}`,
       bytesReceived: sql`bytes_received + ${$.bytesReceived}`,
+      bytesSaved: sql`bytes_saved + ${$.bytesSaved}`,
       lastSeenAt: $.seenAt,
       sentSeq: sql`case when ${$.sentSeq} > sent_seq then ${$.sentSeq} else sent_seq end`,
     })
@@ -125,8 +135,44 @@ const setAnswered = statement((db, $: Params<Hold & { asked: number }>) =>
 );
 
 const deleteLinks = statement((db, $: Params<{ name: string }>) =>
-  db.deleteFrom('links').where(sql<boolean>`name = ${$.name} or node = ${$.name}`).returning('id'),
+  db.deleteFrom('links').where(sql<boolean>`name = ${$.name} or node = ${$.name}`).returning(['peer', 'node']),
 );
+
+const insertGone = statement((db, $: Params<{ peer: number; node: string }>) =>
+  db.insertInto('gonePeers').values({ peer: $.peer, node: $.node }),
+);
+
+const selectOtherUrl = statement((db, $: Params<Pick<LinkRow, 'id' | 'node'>>) =>
+  db
+    .selectFrom('links')
+    .select(['id', 'peer'])
+    .where('node', '=', $.node)
+    .where('instance', 'is', null)
+    .where('peer', 'is not', null)
+    .where('id', '<>', $.id),
+);
+
+const giveUpPeer = statement((db, $: Params<{ id: string }>) =>
+  db.updateTable('links').set({ peer: null, connection: null }).where('id', '=', $.id),
+);
+
+const shareHeld = statement((db, $: Params<Hold>, dialect) =>
+  db
+    .selectFrom('links')
+    .select('id')
+    .where('id', '=', $.id)
+    .where('connection', '=', $.connection)
+    .modifyEnd(dialect.lockShared),
+);
+
+const toColumns = ({ state, forward, pull }: Carried) => ({
+  state: JSON.stringify(state),
+  queues: JSON.stringify({ forward, pull }),
+});
+
+export function carriedBy({ state, queues }: LinkRow): Carried {
+  return { state: JSON.parse(state), ...JSON.parse(queues) };
+}
 
 export function findLink(tx: Transaction, id: string): Promise<LinkRow | undefined> {
   return tx.first(selectLink, { id });
@@ -146,19 +192,19 @@ export async function findRivals(tx: Transaction, node: string, id: string): Pro
 }
 
 /** Records a link that this node is to dial, unless one of its processes has it connected. */
-export function declareLink(tx: Transaction, url: string, state: string[]): Promise<void> {
+export function declareLink(tx: Transaction, url: string, carried: Carried): Promise<void> {
   return changeNode(tx, async (node) => {
     const known = await findLink(tx, outboundId(url));
     if (!known || !isConnected(known, tx.now))
-      tx.run(upsertLink, { id: outboundId(url), name: url, state: JSON.stringify(state), now: tx.now });
+      tx.run(upsertLink, { id: outboundId(url), name: url, ...toColumns(carried), now: tx.now });
     node.linked = 1;
   });
 }
 
-/** Gives a link's record to a connection. */
+/** Gives a link's record to a connection, and gives the peer's number. */
 export function holdLink(
   tx: Transaction,
-  link: Omit<Holding, 'channels'> & { name: string; state: string[] },
+  link: Omit<Holding, 'channels' | 'peer'> & Carried & { name: string },
   channels: Channel[],
 ) {
   return changeNode(tx, async (node) => {
@@ -172,13 +218,37 @@ export function holdLink(
     const [[before], others] = partition(await tx.all(selectNamed, link), ({ id }) => id === link.id);
     checkShare([records, ...others.map(channelsOf)]);
 
-    const row = { ...link, state: JSON.stringify(link.state), channels: JSON.stringify(records), now: tx.now };
+    const peer = await numberPeer(tx, link, before);
+    const row = { ...link, ...toColumns(link), peer, channels: JSON.stringify(records), now: tx.now };
     tx.run(upsertLink, row);
     tx.run(takeLink, row);
     if (link.instance !== null) tx.run(displaceOthers, row);
     node.linked = 1;
     if (before && before.channels !== row.channels) await dropUnusedScopes(tx, node);
+    return peer;
   });
+}
+
+/** A node that is dialled keeps its jobs at a new URL. Another node at the old URL takes them over. */
+async function numberPeer(
+  tx: Transaction,
+  link: Omit<Holding, 'channels' | 'peer'>,
+  before?: Pick<LinkRow, 'peer' | 'node'>,
+) {
+  const moved = link.instance === null ? await tx.first(selectOtherUrl, link) : undefined;
+  if (!moved) return before?.peer ?? randomNumberId();
+  tx.run(giveUpPeer, moved);
+  if (before) noteGone(tx, before);
+  return moved.peer as number;
+}
+
+function noteGone(tx: Transaction, { peer, node }: Pick<LinkRow, 'peer' | 'node'>): void {
+  if (peer !== null && node !== null) tx.run(insertGone, { peer, node });
+}
+
+/** No other connection can take the link before this transaction ends. */
+export async function requireHold(tx: Transaction, hold: Hold): Promise<void> {
+  if (!(await tx.first(shareHeld, hold))) throw displacedError();
 }
 
 /** Every write is matched against every scope, so one token's links may have only so many. */
@@ -226,6 +296,7 @@ export function noteSynced(tx: Transaction, hold: Hold, asked: number): void {
 export function forgetLinks(tx: Transaction, name: string): Promise<number> {
   return changeNode(tx, async (node) => {
     const forgotten = await tx.all(deleteLinks, { name });
+    for (const link of forgotten) noteGone(tx, link);
     await dropUnusedScopes(tx, node);
     tx.notify(topics.answered);
     return forgotten.length;

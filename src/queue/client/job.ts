@@ -13,6 +13,8 @@ export interface Job<Data = unknown> {
   readonly queue: string;
   readonly data: Data;
   readonly key: string | undefined;
+  /** If another node sent it: the name of that node's token, or for a pulled job the link's URL. */
+  readonly origin: string | undefined;
   /** Counts from 1. */
   readonly attempt: number;
   /** The results of the jobs in its `after`, in that order. */
@@ -51,6 +53,7 @@ export class RunningJob implements BatchJob {
   readonly queue: string;
   readonly data: unknown;
   readonly key: string | undefined;
+  readonly origin: string | undefined;
   readonly attempt: number;
   readonly inputs: readonly unknown[];
   readonly files: BlobFiles;
@@ -61,6 +64,7 @@ export class RunningJob implements BatchJob {
     this.queue = queue;
     this.data = data;
     this.key = run.claimed.key;
+    this.origin = run.claimed.origin;
     this.attempt = run.claimed.attempt;
     this.inputs = inputs;
     this.files = files;

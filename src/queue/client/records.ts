@@ -17,6 +17,8 @@ export interface JobRecord<Input = unknown, Output = unknown> {
   state: JobState;
   data: Input;
   key?: string;
+  /** As on the job that a handler gets. */
+  origin?: string;
   /** The attempts used so far, counting one that is running. */
   attempt: number;
   priority: number;
@@ -66,6 +68,7 @@ export function toFacts<Input, Output>(job: JobMessage): Omit<JobRecord<Input, O
     state: job.state as JobState,
     data: decodePayload(job.data ?? {}) as Input,
     key: job.key,
+    origin: job.origin,
     attempt: job.attempt,
     priority: job.priority,
     result: decodePayload(job.result ?? {}) as Output,

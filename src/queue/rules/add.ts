@@ -22,6 +22,8 @@ const selectStored = statement((db, $: Params<{ ids: string[] }>, dialect) =>
   db.selectFrom('jobs').select(['id', 'queue', 'owner']).where(dialect.among('id', $.ids)),
 );
 
+const selectSalt = statement((db) => db.selectFrom('jobSalt').select('salt'));
+
 /** Stores jobs, skipping any whose id is stored already, so that an add can be repeated. */
 export async function add(db: Database, addition: Addition): Promise<AddResponse> {
   const keyed = addition.parts.some(({ jobs }) => jobs.some(({ idempotencyKey }) => idempotencyKey !== undefined));
@@ -37,13 +39,14 @@ export async function add(db: Database, addition: Addition): Promise<AddResponse
 
 /** Stores jobs in the order given. */
 export async function addJobs(tx: Transaction, additions: Addition[]): Promise<AddResponse[]> {
-  const entries = additions.map(toEntries);
+  const entries = additions.map((addition) => toEntries(addition));
   await store(tx, concat(entries));
   return entries.map(toResponse);
 }
 
 async function addUnstoredJobs(tx: Transaction, additions: Addition[]): Promise<AddResponse[]> {
-  const entries = additions.map(toEntries);
+  const salt = (await tx.first(selectSalt, {}))?.salt;
+  const entries = additions.map((addition) => toEntries(addition, salt));
   const all = concat(entries);
   const rows = await tx.all(selectStored, { ids: all.map(({ id }) => id) });
   const stored = new Map(rows.map(({ id, ...place }) => [id, place]));
@@ -73,11 +76,11 @@ async function store(tx: Transaction, entries: Entry[]): Promise<void> {
   await storeFiles(tx, fresh);
 }
 
-function toEntries({ caller, parts }: Addition): Entry[] {
+function toEntries({ caller, parts }: Addition, salt = ''): Entry[] {
   const entries: Entry[] = [];
   for (const { queue, jobs } of parts) {
     for (const job of jobs) {
-      const id = job.idempotencyKey === undefined ? job.id : keyedId(caller.name, queue, job.idempotencyKey);
+      const id = job.idempotencyKey === undefined ? job.id : keyedId(salt, caller.name, queue, job.idempotencyKey);
       entries.push({ id, job, queue, caller, skipped: false });
     }
   }

@@ -76,6 +76,9 @@ function aliasOf(queue: string, { name }: Caller, kind: 'dedupe' | 'debounce', i
   return scoped(queue, scoped(name, scoped(kind, id)));
 }
 
+/** True of a job that a later add may yet replace. A dedupe id that only looks so does no harm. */
+export const isDebounced = sql<boolean>`coalesce(alias, '') like ${sql.lit(`%${scoped('', scoped('debounce', ''))}%`)}`;
+
 /** Marks as skipped the entries that a stored job, or an earlier entry, stands for. */
 export async function resolveAliases(tx: Transaction, entries: Entry[]): Promise<void> {
   const firsts = new Map<string, Entry>();
@@ -117,7 +120,7 @@ async function replaceUnstarted(tx: Transaction, byJob: Map<string, Entry>): Pro
   const [replacing, following] = partition([...byJob.values()], ({ skipped }) => skipped);
   tx.run(takeOver, { rows: following.map(toAliasRow), now: tx.now });
 
-  const [blocked, others] = partition(jobs, ({ state }) => state === 'blocked');
+  const [blocked, others] = partition(jobs, ({ state }) => state === 'blocked' || state === 'forwarded');
   transition(tx, replaceBlocked, blocked, {});
   transition(tx, replace, others, {});
   const ids = jobs.map(({ id }) => id);

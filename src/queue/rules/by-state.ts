@@ -1,36 +1,30 @@
 import { type Kysely, type RawBuilder, sql } from 'kysely';
-import type { JobState } from '../states.js';
+import { type JobState, jobStates } from '../states.js';
 import { inState, isEnded, type Tables } from '../tables.js';
 
-type Column = 'route' | 'rank' | 'runAt' | 'finishedAt' | 'seq';
+type Column = 'holder' | 'claim' | 'route' | 'rank' | 'runAt' | 'finishedAt' | 'seq';
 
 const ended = ['finishedAt', 'seq'] as const;
 
-/** The order in which each state's jobs are read, which is that of its index. No job reaches the other state. */
+/** The order in which each state's jobs are read, which is that of its index. */
 export const orderOf = {
   delayed: ['runAt', 'seq'],
   waiting: ['route', 'rank', 'runAt', 'seq'],
   blocked: ['runAt', 'seq'],
   running: ['seq'],
+  forwarded: ['holder', 'claim', 'seq'],
   done: ended,
   dead: ended,
   cancelled: ended,
-} as const satisfies Partial<Record<JobState, readonly Column[]>>;
-
-export type StoredState = keyof typeof orderOf;
-
-export function isStoredState(state: string | undefined): state is StoredState {
-  return state !== undefined && Object.hasOwn(orderOf, state);
-}
+} as const satisfies Record<JobState, readonly Column[]>;
 
 /** One of whatever `make` gives for each state. */
-export function forEachState<T>(make: (state: StoredState) => T): Record<StoredState, T> {
-  const states = Object.keys(orderOf) as StoredState[];
-  return Object.fromEntries(states.map((state) => [state, make(state)])) as Record<StoredState, T>;
+export function forEachState<T>(make: (state: JobState) => T): Record<JobState, T> {
+  return Object.fromEntries(jobStates.map((state) => [state, make(state)])) as Record<JobState, T>;
 }
 
 /** Selects from a queue's jobs in one state, in that state's order. */
-export function jobsInState(db: Kysely<Tables>, queue: RawBuilder<string>, state: StoredState) {
+export function jobsInState(db: Kysely<Tables>, queue: RawBuilder<string>, state: JobState) {
   return db
     .selectFrom('jobs')
     .where('queue', '=', queue)
@@ -39,6 +33,6 @@ export function jobsInState(db: Kysely<Tables>, queue: RawBuilder<string>, state
     .orderBy(columnsOf(state));
 }
 
-export function columnsOf(state: StoredState): RawBuilder<unknown> {
+export function columnsOf(state: JobState): RawBuilder<unknown> {
   return sql.join(orderOf[state].map((column) => sql.ref(column)));
 }

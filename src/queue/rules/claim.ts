@@ -82,15 +82,16 @@ async function startJobs(tx: Transaction, request: ExchangeRequest, settings: Se
   const [outside, files] =
     large.length > 0 ? await Promise.all([loadOutside(tx, 'data', large), filesOf(tx, large)]) : [];
   return batch.map((row) => {
-    const { id, token, attempt, data, line, awaiting, startBy } = row;
+    const { id, token, attempt, data, line, awaiting, startBy, origin } = row;
     const job: ClaimedJob = { id, token: token + 1, attempt: attempt + 1 };
     if (data === null) Object.assign(job, outside?.get(id));
     else job.json = data;
     if (files?.has(id)) job.files = files.get(id);
     if (line !== null) job.key = keyOf(line);
-    if (awaiting !== null) job.hasInputs = true;
+    if (origin !== null) job.origin = origin;
     if (startBy !== null && attempt === 0) job.startWithinMs = startBy - tx.now;
-    const { timeoutMs, trace } = overlay(settings, row.settings);
+    const { timeoutMs, trace, carriesInputs } = overlay(settings, row.settings);
+    if (awaiting !== null || carriesInputs) job.hasInputs = true;
     if (timeoutMs !== undefined) job.timeoutMs = timeoutMs;
     if (trace !== undefined) job.trace = trace;
     return job;

@@ -9,7 +9,7 @@ import { bury } from './moves.js';
 import { type Moving, type Ties, transition } from './transition.js';
 
 /** A job keeps this many of its latest errors, but of the huge ones only the latest. */
-const keptFailures = 25;
+export const keptFailures = 25;
 const hugeBytes = 256 * 1024;
 
 const insertFailures = bulk(
@@ -64,15 +64,31 @@ export function recordFailures(
   }
 }
 
-/** Ends jobs for a reason of Waybill's own, whose stack would tell nobody anything. */
+/** Gives jobs the failures that they had at another node, in place of their own. */
+export function replaceFailures(tx: Transaction, jobs: { id: string; failures: Failure[] }[]): void {
+  if (jobs.length === 0) return;
+  deleteFailures(
+    tx,
+    jobs.map(({ id }) => id),
+  );
+  const rows = jobs.flatMap(({ id, failures }) =>
+    failures.map((each, index) => ({ ...each, jobId: id, number: index + 1 })),
+  );
+  tx.run(insertFailures, { rows });
+}
+
+/** A reason of Waybill's own, whose stack would tell nobody anything. */
+export function encodeReason({ name, message, code }: WaybillError): string {
+  return JSON.stringify({ name, message, code });
+}
+
 export function buryWith<Job extends Moving & Ties & { attempt: number; failures: number }>(
   tx: Transaction,
   jobs: Job[],
   reasonOf: (job: Job) => WaybillError,
 ): void {
   const dead = jobs.map((job) => {
-    const { name, message, code } = reasonOf(job);
-    const error = JSON.stringify({ name, message, code });
+    const error = encodeReason(reasonOf(job));
     return { ...job, error, addedBytes: error.length };
   });
   recordFailures(tx, dead);

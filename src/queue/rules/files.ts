@@ -18,12 +18,12 @@ import type { Entry } from './insert.js';
 
 // A job's files count towards its `outsideBytes`, so a job that has none is never looked up here.
 
-const givenTo = (id: string) => scoped('job', id);
-const attachedTo = (id: string) => scoped('attached', id);
+export const givenTo = (id: string) => scoped('job', id);
+export const attachedTo = (id: string) => scoped('attached', id);
 const holdersOf = (ids: string[]) => ids.flatMap((id) => [givenTo(id), attachedTo(id)]);
 
 /** Whoever may see a job may read its files. */
-function audiencesOf(queue: string, owner: string): string[] {
+export function audiencesOf(queue: string, owner: string): string[] {
   return owner === application.name ? [audiences.queue(queue)] : [audiences.queue(queue), audiences.caller(owner)];
 }
 
@@ -70,9 +70,10 @@ export async function attachFile(tx: Transaction, caller: Caller, request: Attac
   await attachFiles(tx, caller, [{ holder: attachedTo(id), audiences: audiencesOf(queue, job.owner), files: [file] }]);
 }
 
-export async function filesOf(tx: Transaction, ids: string[]): Promise<Map<string, Files>> {
+/** By job id. With `only`, those that it was added with, or those that were attached. */
+export async function filesOf(tx: Transaction, ids: string[], only?: typeof givenTo): Promise<Map<string, Files>> {
   const byJob = new Map<string, Files>();
-  for (const { holder, ...file } of await loadFiles(tx, holdersOf(ids))) {
+  for (const { holder, ...file } of await loadFiles(tx, only ? ids.map(only) : holdersOf(ids))) {
     getOrCreate(byJob, unscoped(holder), () => ({ items: [] })).items.push(file);
   }
   return byJob;

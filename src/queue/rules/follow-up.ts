@@ -47,7 +47,8 @@ function countAndAnnounce(tx: Transaction, changed: Change[]): void {
       else tally.add(queue, to, length, length);
     }
     // One that goes back unstarted can expire again.
-    if (to === 'waiting' && jobs[0]?.state === 'running') tx.notify(topics.expiring);
+    const from = jobs[0]?.state;
+    if (from === 'running' ? to === 'waiting' : from === 'forwarded' && !hasEnded(to)) tx.notify(topics.expiring);
   }
 
   const rows = tally.rows();
@@ -55,7 +56,8 @@ function countAndAnnounce(tx: Transaction, changed: Change[]): void {
   for (const { queue, state, count, entered } of rows) {
     if (state === 'running' ? count < entered : hasEnded(state) && entered > 0) tx.notify(topics.ended(queue));
     else if (state === 'waiting' && entered > 0) tx.notify(topics.ready(queue));
-    else if (state === 'delayed' && entered > 0) tx.notify(topics.delayed);
+    else if (state === 'delayed' && entered > 0)
+      for (const topic of [topics.delayed, topics.delayedIn(queue)]) tx.notify(topic);
   }
 }
 
@@ -75,7 +77,7 @@ function runsOf(jobs: readonly Placed[]) {
 
 /** Sees to the lines and inputs of jobs that have moved. Gives those that have ended and may have dependants. */
 function loosenTies(tx: Transaction, { to, jobs }: Change): string[] {
-  if (to === 'blocked') for (const job of jobs) if (job.line) tx.defer(stirredLines, job);
+  if (to === 'blocked' || to === 'forwarded') for (const job of jobs) if (job.line) tx.defer(stirredLines, job);
   const tied = to === 'deleted' || hasEnded(to) ? jobs.filter(isTied) : [];
   if (tied.length === 0) return [];
 

@@ -2,11 +2,12 @@ import { type Kysely, sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { WaybillError } from '../../support/errors.js';
-import { batchLength, batchLimits } from '../../support/limits.js';
+import { batchLimits, firstBatch } from '../../support/limits.js';
 import type { Payload } from '../../support/payload.js';
 import { isKnownTo } from '../../support/service.js';
 import type { ReadInputsRequest } from '../messages.js';
 import { bulk, statement, type Tables } from '../tables.js';
+import { readCarriedInputs } from './carried-inputs.js';
 import { passOn } from './dependants.js';
 import type { Entry } from './insert.js';
 import { loadOutside } from './values.js';
@@ -121,10 +122,8 @@ export async function readInputs(
   request: ReadInputsRequest,
 ): Promise<{ results: Payload[]; more: boolean }> {
   const found = await tx.all(selectResults, request);
-  const rows = found.slice(
-    0,
-    batchLength(found, ({ outsideBytes }) => outsideBytes ?? 0),
-  );
+  if (found.length === 0) return readCarriedInputs(tx, request);
+  const rows = firstBatch(found, ({ outsideBytes }) => outsideBytes ?? 0);
   const large = rows.filter(({ result, outsideBytes }) => result === null && outsideBytes).map(({ id }) => id);
   const outside = await loadOutside(tx, 'result', large);
   const results = rows.map(({ id, result }) => (result === null ? (outside.get(id) ?? {}) : { json: result }));

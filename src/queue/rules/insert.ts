@@ -26,7 +26,12 @@ export interface Entry {
   alias?: string;
   /** A later job of the same call whose content replaces this one's. */
   latest?: NewJob;
+  /** Set for a job that comes over a link. `inputBytes` is what its inputs' results add to its `outsideBytes`. */
+  arrival?: { ticket: number; round: number; inputBytes: number };
 }
+
+/** Where all the jobs of one insert come from. */
+export type Provenance = Pick<JobRow, 'origin' | 'sender' | 'owed'>;
 
 type NewRow = ReturnType<typeof toRow>;
 
@@ -51,19 +56,30 @@ const insertWith = <const Columns extends InputColumns>(varying: Columns, shared
       .expression(sql`select *, ${sql.join(shared.map((name) => $[name]))} from ${input}`),
   );
 
-const insertVaried = insertWith({ ...own, ...ties, ...traits }, ['createdAt']);
 /** Jobs added together mostly share their traits, and passing those once saves a third of the insert. */
-const insertAlike = insertWith(own, ['createdAt', ...Object.keys(traits)]);
-const insertAlikeTied = insertWith({ ...own, ...ties }, ['createdAt', ...Object.keys(traits)]);
+const insertsWith = (varying: InputColumns, shared: string[]) => ({
+  varied: insertWith({ ...varying, ...ties, ...traits }, shared),
+  alike: insertWith(varying, [...shared, ...Object.keys(traits)]),
+  alikeTied: insertWith({ ...varying, ...ties }, [...shared, ...Object.keys(traits)]),
+});
 
-export function insertJobs(tx: Transaction, entries: Entry[]): void {
+const insertLocal = insertsWith(own, ['createdAt']);
+const insertReceived = insertsWith({ ...own, ticket: 'integer', round: 'integer' }, [
+  'createdAt',
+  'origin',
+  'sender',
+  'owed',
+]);
+
+export function insertJobs(tx: Transaction, entries: Entry[], provenance?: Provenance): void {
   const rows = entries.map((entry) => toRow(entry, tx.now));
   const [first] = rows;
   if (!first) return;
 
   const alike = rows.every((row) => areAlike(row, first));
   const tied = rows.some(({ line, alias, awaiting }) => (line ?? alias ?? awaiting) !== null);
-  tx.run(alike ? (tied ? insertAlikeTied : insertAlike) : insertVaried, { ...first, createdAt: tx.now, rows });
+  const insert = (provenance ? insertReceived : insertLocal)[alike ? (tied ? 'alikeTied' : 'alike') : 'varied'];
+  tx.run(insert, { ...first, ...provenance, createdAt: tx.now, rows });
   storePayloads(tx, entries);
   for (const [state, jobs] of groupBy(rows, ({ state }) => state)) admit(tx, state, jobs);
   if (rows.some(({ startBy }) => startBy !== null)) tx.notify(topics.expiring);
@@ -75,7 +91,7 @@ export function storePayloads(tx: Transaction, entries: Entry[]): void {
   storeOutside(tx, 'data', values);
 }
 
-export function toRow({ id, job: first, latest: job = first, queue, caller, alias }: Entry, now: number) {
+export function toRow({ id, job: first, latest: job = first, queue, caller, alias, arrival }: Entry, now: number) {
   const runAt = job.runAt ?? now + (job.delayMs ?? 0);
   const line = lineOf(caller.name, first);
   const awaiting = first.after?.ids.length || null;
@@ -92,7 +108,9 @@ export function toRow({ id, job: first, latest: job = first, queue, caller, alia
     rank: 0 - (job.priority ?? 0),
     runAt,
     startBy: job.startBy ?? (job.startWithinMs === undefined ? null : now + job.startWithinMs),
-    outsideBytes: outsideBytesOf(job) + weightOfFiles(job.files),
+    outsideBytes: outsideBytesOf(job) + weightOfFiles(job.files) + (arrival?.inputBytes ?? 0),
+    ticket: arrival?.ticket ?? null,
+    round: arrival?.round ?? null,
     settings: job.settings ? JSON.stringify(job.settings) : null,
   };
 }

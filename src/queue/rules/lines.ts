@@ -2,7 +2,7 @@ import { sql } from 'kysely';
 import { type Params, rowRef } from '../../db/statement.js';
 import { Backlog, type Transaction } from '../../db/transaction.js';
 import { tryLock } from '../../db/try-lock.js';
-import { partition } from '../../support/groups.js';
+import { groupBy, partition } from '../../support/groups.js';
 import { inBatches } from '../../support/limits.js';
 import { scoped, scopeOf, unscoped } from '../../support/scope.js';
 import type { NewJob } from '../messages.js';
@@ -12,6 +12,7 @@ import { unblock, unblockEarly } from './moves.js';
 import { type Moving, type Placed, transition } from './transition.js';
 
 // The open jobs of one key form a line. Each is added blocked, and is let go here once it is first.
+// While a peer has a line's first job, the next ones may follow it there, but start nowhere else.
 
 /** Jobs whose line may have a new head. */
 export const stirredLines = new Backlog<Placed>();
@@ -23,31 +24,39 @@ const nudgesPerTake = 100;
 
 type OfQueue = Params<{ queue: string; lock: string }>;
 
+const isLaterOrSent = sql<boolean>`coalesce(turn, ${sql.lit(turns.come)}) in (${sql.lit(turns.later)}, ${sql.lit(turns.sent)})`;
+
 /** Its last conditions are spelled so that they match no partial index, which a planner might then scan. */
-const lockHeads = bulk({ line: 'text' }, (db, input, $: Params<{ queue: string }>, dialect) => {
+export const lockHeads = bulk({ line: 'text' }, (db, input, $: Params<{ queue: string }>, dialect) => {
   const key = sql.ref(dialect.primaryKey('seq', 'id'));
-  const heads = db.selectFrom(input).select(
-    db
-      .selectFrom('jobs')
-      .select(sql`case when turn = ${sql.lit(turns.later)} then ${key} end`.as('key'))
-      .where(isInLine)
-      .where('queue', '=', $.queue)
-      .where(sql<boolean>`line = input.line`)
-      .orderBy('turn')
-      .orderBy('seq')
-      .limit(sql.lit(1))
-      .as('head'),
-  );
+  const heads = db
+    .selectFrom(input)
+    .select(
+      db
+        .selectFrom('jobs')
+        .select(sql`case when ${isLaterOrSent} then ${key} end`.as('key'))
+        .where(isInLine)
+        .where('queue', '=', $.queue)
+        .where(sql<boolean>`line = input.line`)
+        .orderBy('turn')
+        .orderBy('seq')
+        .limit(sql.lit(1))
+        .as('head'),
+    );
   return db
     .selectFrom('jobs')
-    .select([rowRef(dialect), 'id', 'runAt'])
+    .select([rowRef(dialect), 'id', 'runAt', 'holder', 'line'])
     .where(dialect.amongRows(dialect.primaryKey('seq', 'id'), heads))
-    .where(sql<boolean>`coalesce(turn, ${sql.lit(turns.come)}) = ${sql.lit(turns.later)} and coalesce(awaiting, 0) = 0`)
+    .where(sql<boolean>`${isLaterOrSent} and coalesce(awaiting, 0) = 0`)
     .modifyEnd(dialect.lock);
 });
 
 const insertNudge = statement((db, $: Params<{ queue: string; lines: string }>) =>
   db.insertInto('lineNudges').values({ queue: $.queue, lines: $.lines }),
+);
+
+const insertFollowNudge = statement((db, $: Params<{ peer: number; queue: string; lines: string }>) =>
+  db.insertInto('followNudges').values({ peer: $.peer, queue: $.queue, lines: $.lines }),
 );
 
 const takeNudges = statement((db, $: OfQueue, dialect) =>
@@ -79,12 +88,21 @@ export async function advanceLines(tx: Transaction, queue: string, lines: Set<st
 
   for (const nudge of nudges) for (const line of JSON.parse(nudge.lines)) lines.add(line);
   const rows = [...lines].map((line) => ({ line }));
-  const heads = await tx.all(lockHeads, { queue, rows });
+  const [here, away] = partition(await tx.all(lockHeads, { queue, rows }), ({ holder }) => holder === null);
   letGo(
     tx,
-    heads.map(({ ref, id, runAt }) => ({ ref, id, runAt, queue, state: 'blocked' as const })),
+    here.map(({ ref, id, runAt }) => ({ ref, id, runAt, queue, state: 'blocked' as const })),
   );
+  for (const [peer, heads] of groupBy(away, ({ holder }) => -(holder as number))) nudgePeer(tx, peer, queue, heads);
   return nudges.length;
+}
+
+/** Has a peer's link look at the lines of these jobs. */
+export function nudgePeer(tx: Transaction, peer: number, queue: string, jobs: { line: string | null }[]): void {
+  for (const batch of inBatches([...new Set(jobs.map(({ line }) => line))], () => 0)) {
+    tx.run(insertFollowNudge, { peer, queue, lines: JSON.stringify(batch) });
+    tx.notify(topics.forPeer(peer));
+  }
 }
 
 /** With no key a debounced job still has a line, so that it never overtakes the one before. */

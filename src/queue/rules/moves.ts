@@ -1,7 +1,8 @@
 import { sql } from 'kysely';
 import type { RowRef } from '../../db/dialect.js';
 import type { Params } from '../../db/statement.js';
-import { type JobRow, statement, turns } from '../tables.js';
+import type { EndState } from '../states.js';
+import { type JobRow, phases, statement, turns } from '../tables.js';
 import { type Move, moveEachTo, moveTo, type Ties } from './transition.js';
 
 // The state machine of a job. docs/architecture.md draws it.
@@ -78,9 +79,9 @@ const replaced = {
   outsideBytes: sql<number>`input.outside_bytes + case when failures > 0 then 1 else 0 end`,
 };
 
-/** delayed or waiting → delayed, and blocked → blocked, with the content of a later add that is debounced */
+/** With the content of a later add that is debounced: delayed or waiting → delayed, and blocked or unsent → blocked */
 export const replace = moveEachTo('delayed', content, replaced);
-export const replaceBlocked = moveEachTo('blocked', content, replaced);
+export const replaceBlocked = moveEachTo('blocked', content, { ...replaced, turn: turnIs(turns.later) });
 
 /** running → dead, or from any open state when it expires or its input fails */
 export const bury = moveEachTo('dead', { addedBytes: 'integer' }, failed);
@@ -114,11 +115,48 @@ export const reviveBlocked = moveTo('blocked', ($, db) => ({
     .$asScalar(),
 }));
 
+/** Any state in which a job only waits → forwarded, to be sent once its files are there */
+export const load = moveTo('forwarded', ($: Params<{ holder: number; lane: number }>) => ({
+  ...waitIsOver,
+  turn: turnIs(turns.loading),
+  holder: $.holder,
+  claim: $.lane,
+}));
+
+/** The same, or from there → forwarded, as it is sent. It then counts as started, so no debounce replaces it. */
+export const send = moveTo('forwarded', ($: Params<{ holder: number; now: number }>) => ({
+  ...waitIsOver,
+  turn: turnIs(turns.sent),
+  holder: $.holder,
+  claim: phases.plain,
+  startedAt: $.now,
+}));
+
+/** forwarded → waiting or blocked, since its peer doesn't have it */
+export const recall = moveTo('waiting');
+export const recallBlocked = moveTo('blocked', () => ({ turn: turnIs(turns.later) }));
+
+/** forwarded → how it ended at its peer. The higher token marks a retry as a new round. */
+const endAway = <To extends EndState>(to: To) =>
+  moveEachTo(
+    to,
+    { result: 'text?', attempt: 'integer', failures: 'integer', startedAt: 'integer?', addedBytes: 'integer' },
+    {
+      ...grown,
+      result: sql`input.result`,
+      attempt: sql`input.attempt`,
+      failures: sql`input.failures`,
+      startedAt: sql`coalesce(input.started_at, jobs.started_at)`,
+      token: sql`token + 1`,
+    },
+  );
+export const endsAway = { done: endAway('done'), dead: endAway('dead'), cancelled: endAway('cancelled') };
+
 const deleteRows = statement((db, $: Params<{ refs: RowRef[] }>, dialect) =>
   db.deleteFrom('jobs').where(dialect.among(dialect.refColumn, $.refs)),
 );
 
-/** Any state but running → gone */
+/** Any state but running or forwarded → gone */
 export const remove: Move<Ties, unknown> = {
   to: 'deleted',
   write: (tx, jobs) => tx.run(deleteRows, { refs: jobs.map(({ ref }) => ref) }),

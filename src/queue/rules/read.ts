@@ -5,8 +5,9 @@ import { groupBy } from '../../support/groups.js';
 import { batchLength } from '../../support/limits.js';
 import { type Caller, isKnownTo } from '../../support/service.js';
 import type { JobMessage, JobRequest, ListRequest, ListResponse, QueueSummary } from '../messages.js';
+import { isState } from '../states.js';
 import { type JobRow, statement } from '../tables.js';
-import { columnsOf, forEachState, isStoredState, jobsInState, orderOf } from './by-state.js';
+import { columnsOf, forEachState, jobsInState, orderOf } from './by-state.js';
 import { countAllJobs, countJobs, toCounts } from './counts.js';
 import { loadFailures } from './failures.js';
 import { filesOf } from './files.js';
@@ -19,6 +20,7 @@ const pageLength = 500;
 
 const shown = [
   ...['seq', 'id', 'queue', 'owner', 'state', 'rank', 'attempt', 'outsideBytes', 'progress', 'result', 'data'],
+  ...['origin', 'holder', 'claim'],
   ...['line', 'route', 'awaiting', 'startBy', 'createdAt', 'runAt', 'startedAt', 'finishedAt'],
 ] as const satisfies (keyof JobRow)[];
 
@@ -47,7 +49,7 @@ export async function getJob(tx: Transaction, request: JobRequest, caller: Calle
 }
 
 export async function listJobs(tx: Transaction, { queue, state, after }: ListRequest): Promise<ListResponse> {
-  if (!isStoredState(state)) return { jobs: [], next: [] };
+  if (!isState(state)) return { jobs: [], next: [] };
   const rows = await tx.all(selectPage[state], { queue, after });
   const fitting = batchLength(rows, ({ outsideBytes }) => outsideBytes);
   const last = fitting < rows.length || rows.length === pageLength ? rows[fitting - 1] : undefined;
@@ -84,6 +86,7 @@ async function toMessages(tx: Transaction, rows: Shown[]): Promise<JobMessage[]>
     queue: row.queue,
     state: row.state,
     key: row.line === null ? undefined : keyOf(row.line),
+    origin: row.origin ?? undefined,
     data: row.data === null ? data.get(row.id) : { json: row.data },
     result: row.result === null ? results.get(row.id) : { json: row.result },
     progress: row.progress ?? undefined,

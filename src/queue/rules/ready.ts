@@ -9,6 +9,9 @@ export interface Order {
   now: number;
 }
 
+export const mayStart = (now: Expression<number>) =>
+  sql<boolean>`(start_by is null or attempt > 0 or start_by > ${now})`;
+
 const findSpecial = (db: Kysely<Tables>, $: Params<Order>) =>
   db.selectFrom('queues').select('name').where('name', '=', $.queue).where('special', '=', sql.lit(1));
 
@@ -27,13 +30,14 @@ const lockNextWhere = (kind: Expression<boolean>, { onlyIfPlain = false, ordered
         'line',
         'awaiting',
         'startBy',
+        'origin',
       ])
       .$if(kind !== isClaimable, (jobs) => jobs.select('losses'))
       .$if(ordered, (jobs) => jobs.select(['rank', 'runAt', 'seq']))
       .where('queue', '=', $.queue)
       .where('route', '=', $.route)
       .where(kind)
-      .where(sql<boolean>`(start_by is null or attempt > 0 or start_by > ${$.now})`)
+      .where(mayStart($.now))
       .orderBy('rank')
       .orderBy('runAt')
       .orderBy('seq')

@@ -11,7 +11,10 @@ type WithoutDefault = 'timeoutMs' | 'sticky' | 'globalConcurrency' | 'rateLimit'
 
 export type Settings = Required<Omit<QueueSettings, WithoutDefault>> &
   Pick<QueueSettings, WithoutDefault> &
-  Pick<RunSettings, 'trace'>;
+  Pick<RunSettings, 'trace'> & {
+    /** The job came over a link, with its inputs' results. */
+    carriesInputs?: boolean;
+  };
 
 export const defaultSettings: Readonly<Settings> = {
   attempts: 5,

@@ -34,8 +34,8 @@ export interface Move<Details, Values> {
   write(tx: Transaction, jobs: readonly (Moving & Details)[], values: Values): void;
 }
 
-/** Others wait for a job that ends or is blocked, so such a move must know its ties. */
-type Needs<To> = To extends EndState | 'blocked' ? Ties : unknown;
+/** Others wait for a job that ends, is blocked or is forwarded, so such a move must know its ties. */
+type Needs<To> = To extends EndState | 'blocked' | 'forwarded' ? Ties : unknown;
 
 export interface Change {
   to: JobState | 'deleted';
@@ -67,7 +67,7 @@ export function admit(tx: Transaction, state: JobState, jobs: readonly Placed[])
 type Columns = { [Column in keyof JobRow]?: Expression<JobRow[Column] | null> | JobRow[Column] };
 type Now = { now: number };
 
-/** Only a running job has a holder, and only a waiting one a route. An ended one has left its line. */
+/** Only a running or forwarded job has a holder, and only a waiting one a route. An ended one has left its line. */
 function arriveAt(to: JobState, $: Params<Now>, columns: Columns): object {
   const none = sql.lit(null);
   return {

@@ -2,9 +2,7 @@ import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { type Payload, weightOf } from '../../support/payload.js';
-import { bulk, statement, type Tables } from '../tables.js';
-
-type Role = Tables['jobValues']['role'];
+import { bulk, type Role, statement } from '../tables.js';
 
 /** A job's row is rewritten at every change of state, so only JSON this short stays in it. */
 const maxInlineLength = 1024;

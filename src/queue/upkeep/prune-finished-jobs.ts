@@ -5,8 +5,7 @@ import { idleMs, type UpkeepTask } from '../../db/upkeep.js';
 import { batchLimits } from '../../support/limits.js';
 import { forEachState, jobsInState } from '../rules/by-state.js';
 import { totals } from '../rules/counts.js';
-import { isNeeded } from '../rules/inputs.js';
-import { deleteJobs, managedColumns } from '../rules/manage.js';
+import { deleteJobs, isSpent, managedColumns } from '../rules/manage.js';
 import { defaultSettings, overlay } from '../rules/settings.js';
 import { type EndState, endStates } from '../states.js';
 import { isEnded, statement } from '../tables.js';
@@ -32,7 +31,7 @@ const selectOldest = statement((db) =>
         .where(isEnded)
         .whereRef('jobs.queue', '=', 'totals.queue')
         .whereRef('jobs.state', '=', 'totals.state')
-        .where(eb.not(isNeeded(db)))
+        .where(isSpent(db))
         .orderBy('finishedAt')
         .limit(sql.lit(1))
         .as('oldest'),
@@ -44,7 +43,7 @@ const lockExpired = forEachState((state) =>
     jobsInState(db, $.queue, state)
       .select(managedColumns(dialect))
       .where('finishedAt', '<=', $.cutoff)
-      .where((eb) => eb.not(isNeeded(db)))
+      .where(isSpent(db))
       .limit(sql.lit(batchLimits.items))
       .modifyEnd(dialect.lockFree),
   ),

@@ -8,6 +8,7 @@ const abandonedMs = 30 * 86_400_000;
 
 export const sweeps = [
   sweep('jobAliases', 'alias', ({ now }) => sql`expires_at <= ${now}`),
+  sweep('jobReceipts', 'jobId', ({ now }) => sql`expires_at <= ${now}`),
   sweep('rateMarks', 'expiresAt', ({ now }) => sql`expires_at < ${now}`),
 
   sweep<Tables>('watchers', 'id', ({ now }, db) => {

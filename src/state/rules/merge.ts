@@ -1,7 +1,4 @@
-import { findFiles } from '../../blobs/rules/files.js';
-import type { FoundBlob } from '../../blobs/rules/refs.js';
 import type { Transaction } from '../../db/transaction.js';
-import type { Caller } from '../../support/service.js';
 import type { EntryMessage } from '../messages.js';
 import { beats, tagOf, ticksPerMs } from '../stamps.js';
 import type { EntryRow } from '../tables.js';
@@ -9,10 +6,9 @@ import { changeNode } from './node.js';
 import type { Scopes } from './scopes.js';
 import { contentOf, findOld, storeEntries } from './store.js';
 
-/** Entries that a peer has sent. It can refer only to those of this node's blobs that `caller` may read. */
+/** Entries that a peer has sent. */
 export interface Arrival {
   source: string;
-  caller: Caller;
   entries: EntryMessage[];
 }
 
@@ -24,19 +20,7 @@ export function merge(tx: Transaction, scopes: Scopes, maxSkewMs: number, arriva
       arrivals.flatMap(({ entries }) => entries.map(({ key }) => key)),
     );
     const winners = new Map<string, EntryRow>();
-    const counts: number[] = [];
-
-    async function store(blobs?: Map<string, FoundBlob>): Promise<void> {
-      const replaced = [...winners.keys()].flatMap((key) => olds.get(key) ?? []);
-      await storeEntries({ tx, node, scopes }, [...winners.values()], replaced, blobs);
-      for (const winner of winners.values()) olds.set(winner.key, winner);
-      winners.clear();
-    }
-
-    for (const { source, caller, entries } of arrivals) {
-      const files = entries.flatMap((entry) => entry.files?.items ?? []);
-      // One peer's right to a blob must not serve another's entry.
-      if (files.length > 0) await store();
+    const counts = arrivals.map(({ source, entries }) => {
       let count = 0;
       for (const entry of entries) {
         const rival = winners.get(entry.key) ?? olds.get(entry.key);
@@ -46,10 +30,10 @@ export function merge(tx: Transaction, scopes: Scopes, maxSkewMs: number, arriva
         node.clock = Math.max(node.clock, Math.min(entry.stamp, (tx.now + maxSkewMs) * ticksPerMs));
         count++;
       }
-      if (files.length > 0) await store(await findFiles(tx, caller, files));
-      counts.push(count);
-    }
-    await store();
+      return count;
+    });
+    const replaced = [...winners.keys()].flatMap((key) => olds.get(key) ?? []);
+    await storeEntries({ tx, node, scopes }, [...winners.values()], replaced);
     return counts;
   });
 }

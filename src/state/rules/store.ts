@@ -1,15 +1,13 @@
 import { sql } from 'kysely';
-import { audiences } from '../../blobs/rules/access.js';
-import { referTo } from '../../blobs/rules/files.js';
-import { dropHolders, type FoundBlob } from '../../blobs/rules/refs.js';
+import type { FoundBlob } from '../../blobs/rules/refs.js';
 import type { InputColumns } from '../../db/dialect.js';
 import type { Params, Row } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { partition } from '../../support/groups.js';
-import { scoped } from '../../support/scope.js';
 import type { KeyWrite } from '../messages.js';
 import { bulk, type EntryRow, type NodeRow, statement, topics } from '../tables.js';
 import { countIn } from './digests.js';
+import { noteMentions } from './mentions.js';
 import type { Scopes } from './scopes.js';
 
 /** What a write needs to know of the entry that it replaces. */
@@ -66,8 +64,6 @@ const deleteKeys = statement((db, $: Params<{ keys: string[] }>, dialect) =>
   db.deleteFrom('entries').where(dialect.among('key', $.keys)),
 );
 
-const holderOf = (key: string) => scoped('key', key);
-
 export async function findOld(tx: Transaction, keys: string[]): Promise<Map<string, Old>> {
   return new Map((await tx.all(selectOld, { keys })).map((row) => [row.key, row]));
 }
@@ -87,8 +83,7 @@ export function contentOf({ json, bytes, files }: Pick<KeyWrite, 'json' | 'bytes
 
 /**
  * Every change of an entry is made by this. Each key may occur once, and `seq` is set here. `replaced` are
- * the entries that they replace. Those of their files that are among `blobs` are kept alive.
- * Without `blobs`, an entry that still has files keeps those that it had.
+ * the entries that they replace, and `blobs` the files of those that are written here.
  */
 export async function storeEntries(
   { tx, node, scopes }: Writing,
@@ -111,17 +106,10 @@ export async function storeEntries(
   tx.notify(topics.changed);
   if (rows.some(({ expiresAt, size }) => expiresAt !== null && size !== null)) tx.notify(topics.expiring);
 
-  const filed = new Map(rows.flatMap(({ key, files }) => (files === null ? [] : [[key, files]])));
-  const emptied = replaced.filter(({ key, files }) => files !== null && (blobs || !filed.has(key)));
-  if (emptied.length > 0) await dropHolders(tx, { holders: emptied.map(({ key }) => holderOf(key)) });
-  if (filed.size === 0 || !blobs) return;
-  node.filed = 1;
-  const attachments = [...filed].map(([key, files]) => ({
-    holder: holderOf(key),
-    audiences: [audiences.key(key)],
-    files: JSON.parse(files),
-  }));
-  referTo(tx, attachments, blobs);
+  const filed = rows.filter(({ files }) => files !== null);
+  const filedKeys = replaced.filter(({ files }) => files !== null).map(({ key }) => key);
+  if (filed.length > 0) node.filed = 1;
+  if (filed.length + filedKeys.length > 0) await noteMentions(tx, filed, filedKeys, blobs);
 }
 
 /** Leaves no trace of these tombstones, so that peers' entries for their keys are taken again. */

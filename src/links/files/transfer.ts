@@ -1,0 +1,167 @@
+import { blobChecks, checkRun } from '../../blobs/checks.js';
+import { decodeRecipe, entryBytes, type PlacedChunk, sizeOf } from '../../blobs/format/recipe.js';
+import type { Parcel } from '../../blobs/messages.js';
+import type { FoundBlob } from '../../blobs/rules/refs.js';
+import { listedIn, supply } from '../../blobs/rules/uploads.js';
+import { strideBytes } from '../../blobs/sizes.js';
+import { hasCode } from '../../support/errors.js';
+import { batchLimits } from '../../support/limits.js';
+import type { Call } from '../../support/service.js';
+import { expect } from '../errors.js';
+import type { Basis, Claim } from '../messages.js';
+import type { Peer } from '../peer.js';
+import type { Window } from '../wire/window.js';
+import { applyPatch, blockBytes, sign } from './delta.js';
+import { Likeness, type Locate } from './likeness.js';
+import { readBasis } from './local.js';
+import { fromPlain, fromStored, takePiece, wrongBytesError } from './pieces.js';
+import { checkOf } from './serve.js';
+import type { Stash } from './stash.js';
+
+const stridesAtOnce = 6;
+/** After this many deltas in a row that gained nothing, only one piece in `retryEvery` is tried. */
+const [maxMisses, retryEvery] = [6, 32];
+const nothing = new Uint8Array();
+
+export interface Want {
+  claim: Claim;
+  size: number;
+  /** The blob is lent to the peer's `supplier` under this name. */
+  loan: string;
+  /** An earlier version. */
+  base?: FoundBlob;
+}
+
+/**
+ * Fetches one large blob as an upload that is named after it, so a later attempt finds all that has come. For each
+ * stride it gets the recipe, reuses the chunks that this node has, and asks for the rest as changes to a base.
+ */
+export class Transfer {
+  /** About how many bytes have crossed. */
+  moved = 0;
+  readonly #peer: Peer;
+  readonly #window: Window;
+  readonly #stash: Stash;
+  readonly #want: Want;
+  readonly #likeness: Likeness;
+  readonly #call: Call;
+  readonly #upload: string;
+  /** The bases that the peer has too. */
+  readonly #shared = new Set<string>();
+  #misses = 0;
+  #failure: { error: unknown } | undefined;
+
+  constructor(peer: Peer, window: Window, stash: Stash, want: Want) {
+    this.#peer = peer;
+    this.#window = window;
+    this.#stash = stash;
+    this.#want = want;
+    this.#likeness = new Likeness(peer.supplier, want.base);
+    this.#call = { caller: peer.supplier, signal: peer.connection.signal };
+    this.#upload = want.claim.blob;
+  }
+
+  async run(): Promise<void> {
+    const { claim, size, loan } = this.#want;
+    const { blobs } = this.#peer.context;
+    let next = 0;
+    const takeStrides = async () => {
+      while (next * strideBytes < size && !this.#failure)
+        await this.#fetchStride(next++ * strideBytes).catch(this.#fail);
+    };
+    await Promise.all(Array.from({ length: stridesAtOnce }, takeStrides));
+    if (this.#failure) throw this.#failure.error;
+
+    await blobs.finish({ upload: this.#upload, id: claim.blob, keeping: { loan } }, this.#call).catch(async (error) => {
+      if (!hasCode(error, 'EXPIRED')) throw error;
+      // Its recipe is wrong, and would be used again.
+      await blobs.release({ loan: this.#upload }, this.#call);
+      throw wrongBytesError(claim.blob);
+    });
+  }
+
+  readonly #fail = (error: unknown): void => {
+    this.#failure ??= { error };
+  };
+
+  async #fetchStride(offset: number): Promise<void> {
+    const { context, supplier } = this.#peer;
+    const upload = this.#upload;
+    const listed = await context.db.read((tx) => listedIn(tx, supplier, upload, offset, offset + strideBytes));
+    const chunks = listed.length > 0 ? listed : await this.#fetchRecipe(offset);
+    if (!chunks[0]) return;
+    const lacking = new Set(
+      (await context.blobs.offer({ upload, offset: chunks[0].offset, chunks }, this.#call)).lacking,
+    );
+    const locate = await context.db.read((tx) => this.#likeness.align(tx, chunks, lacking));
+
+    const storing: Promise<void>[] = [];
+    for (const rest = chunks.filter(({ id }) => lacking.delete(id)); rest.length > 0 && !this.#failure; ) {
+      const { landing } = await this.#window.launch((maxBytes) => {
+        const piece = takePiece(rest, maxBytes);
+        return { bytes: sizeOf(piece), landing: this.#fetchPiece(piece, this.#isWorthADelta() ? locate : undefined) };
+      });
+      const store = (parcel: Parcel) => this.#stash.put(parcel, (tx, rows) => supply(tx, supplier, upload, rows));
+      storing.push(landing.then(store).catch(this.#fail));
+    }
+    await Promise.all(storing);
+  }
+
+  async #fetchRecipe(offset: number, withBasis = true): Promise<PlacedChunk[]> {
+    const { context, connection } = this.#peer;
+    const { claim } = this.#want;
+    const near = withBasis ? await context.db.read((tx) => this.#likeness.recipeNear(tx, offset)) : undefined;
+    const basis = near && {
+      blob: near.blob,
+      offset: 0,
+      length: near.recipe.length,
+      ...sign(near.recipe, 3 * entryBytes),
+    };
+    const reply = await connection.call('recipe', { claim, offset, basis });
+    expect(
+      reply.patch !== undefined &&
+        reply.chunks <= batchLimits.items &&
+        reply.offset >= offset &&
+        reply.offset < offset + strideBytes,
+      'a recipe',
+    );
+    if (near && reply.holdsBasis) this.#shared.add(near.blob);
+    this.moved += reply.patch.data.length + (basis?.signatures.length ?? 0);
+
+    const recipe = applyPatch(reply.patch, near?.recipe ?? nothing, basis?.block ?? 0, reply.chunks * entryBytes);
+    if (!recipe || checkOf(recipe) !== reply.check) {
+      if (!basis) throw wrongBytesError(claim.blob);
+      return this.#fetchRecipe(offset, false);
+    }
+    const chunks = decodeRecipe({ offset: reply.offset, recipe });
+    for (const chunk of chunks) blobChecks.Chunk(chunk);
+    checkRun(chunks);
+    return chunks;
+  }
+
+  #isWorthADelta(): boolean {
+    return this.#misses < maxMisses || ++this.#misses % retryEvery === 0;
+  }
+
+  async #fetchPiece(piece: PlacedChunk[], locate?: Locate): Promise<Parcel> {
+    const { context, connection } = this.#peer;
+    const { claim } = this.#want;
+    const range = locate?.(piece);
+    const bytes = range && (await readBasis(context, range));
+    const signed = (plain: Uint8Array) =>
+      this.#shared.has(range?.blob ?? '') ? { block: 0, signatures: nothing } : sign(plain, blockBytes.usual);
+    const basis: Basis | undefined = range && bytes && { ...range, length: bytes.length, ...signed(bytes) };
+
+    const [offset, length] = [piece[0]?.offset ?? 0, sizeOf(piece)];
+    const reply = await connection.call('chunks', { claim, offset, length, basis, listed: false });
+    const { patch, data } = reply;
+    this.moved += (patch?.data ?? data).length + (basis?.signatures.length ?? 0);
+    const plain = patch && applyPatch(patch, bytes ?? nothing, basis?.block ?? 0, length);
+    const parcel = patch ? plain && fromPlain(piece, plain) : fromStored(piece, reply);
+    if (parcel && basis) this.#misses = patch && patch.data.length < 0.8 * parcel.data.length ? 0 : this.#misses + 1;
+
+    if (parcel) return parcel;
+    if (basis) return this.#fetchPiece(piece);
+    throw wrongBytesError(claim.blob);
+  }
+}

@@ -1,0 +1,77 @@
+import { Bell } from '../../support/bell.js';
+import type { Connection } from './connection.js';
+
+const sizes = { least: 32 * 1024, most: 16 * 1024 * 1024 };
+const flights = { least: 2, most: 24 };
+/** About how long bulk may make other messages wait, beyond a round trip. */
+const slackMs = 150;
+
+/** A call that is under way, and about how many bytes it moves. */
+export interface Flight<Result> {
+  bytes: number;
+  landing: Promise<Result>;
+}
+
+/**
+ * Keeps as much bulk under way as fills the link, and no more: what has lately arrived in two round trips. More would
+ * only wait in buffers, where it delays everything else and is lost with a cut.
+ */
+export class Window {
+  readonly #connection: Connection;
+  readonly #landings = new Set<Promise<unknown>>();
+  readonly #landed = new Bell();
+  #turn: Promise<unknown> = Promise.resolve();
+  #flying = 0;
+  #recent = { bytes: 0, at: 0 };
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+  }
+
+  get isIdle(): boolean {
+    return this.#landings.size === 0;
+  }
+
+  /** Once there is room, and one at a time, runs `begin` with the size that its call should have. */
+  launch<Launch extends Partial<Flight<unknown>>>(begin: (bytes: number) => Launch | Promise<Launch>): Promise<Launch> {
+    const launched = this.#turn.then(async () => {
+      while (this.#isFull()) await this.#landed.wait();
+      const launch = await begin(Math.ceil(this.#size() / 6));
+      if (launch.landing) this.#track(launch.bytes ?? 0, launch.landing);
+      return launch;
+    });
+    this.#turn = launched.catch(() => {});
+    return launched;
+  }
+
+  /** Resolves once all that is now under way has landed. */
+  async drain(): Promise<void> {
+    await Promise.all(this.#landings);
+  }
+
+  #isFull(): boolean {
+    const { size: count } = this.#landings;
+    return count >= flights.most || (count >= flights.least && this.#flying >= this.#size());
+  }
+
+  #size(): number {
+    return Math.min(Math.max(this.#recentBytes(), sizes.least), sizes.most);
+  }
+
+  #recentBytes(): number {
+    const spanMs = 2 * this.#connection.roundTripMs + slackMs;
+    return this.#recent.bytes * Math.exp((this.#recent.at - performance.now()) / spanMs);
+  }
+
+  #track(bytes: number, landing: Promise<unknown>): void {
+    this.#flying += bytes;
+    this.#landings.add(landing);
+    const land = () => {
+      this.#flying -= bytes;
+      this.#landings.delete(landing);
+      this.#recent = { bytes: this.#recentBytes() + bytes, at: performance.now() };
+      this.#landed.ring();
+    };
+    landing.then(land, land);
+  }
+}

@@ -1,0 +1,46 @@
+import type { Kysely } from 'kysely';
+import type { Files } from '../../blobs/messages.js';
+import type { Dialect } from '../../db/dialect.js';
+import type { Transaction } from '../../db/transaction.js';
+import { keyOf } from '../rules/lines.js';
+import { type Moving, movingColumns, type Ties } from '../rules/transition.js';
+import { loadOutside } from '../rules/values.js';
+import type { JobRow, Tables } from '../tables.js';
+import type { ForwardedJob } from './messages.js';
+
+const details = ['seq', 'token', 'attempt', 'rank', 'runAt', 'startBy', 'outsideBytes', 'settings', 'data'] as const;
+
+/** A job on its way to a peer. */
+export type Outgoing = Moving & Ties & Pick<JobRow, (typeof details)[number]>;
+
+export const outgoingJobs = (db: Kysely<Tables>, dialect: Dialect) =>
+  db.selectFrom('jobs').select([...movingColumns(dialect), ...details]);
+
+/** About what it takes in a message. */
+export function weightOfJob({ data, outsideBytes }: Outgoing): number {
+  return 60 + (data?.length ?? 0) + outsideBytes;
+}
+
+export function hasInputs({ awaiting, settings }: Outgoing): boolean {
+  return awaiting !== null || (settings !== null && JSON.parse(settings).carriesInputs === true);
+}
+
+export async function toForwarded(tx: Transaction, jobs: Outgoing[], files?: Map<string, Files>) {
+  const outside = await loadOutside(
+    tx,
+    'data',
+    jobs.filter(({ data }) => data === null).map(({ id }) => id),
+  );
+  return jobs.map(({ id, seq, token, attempt, rank, runAt, startBy, settings, data, line }) => {
+    const job: ForwardedJob = { id, ticket: seq, round: token, inputs: [] };
+    if (data === null) Object.assign(job, outside.get(id));
+    else job.json = data;
+    if (rank !== 0) job.priority = 0 - rank;
+    if (runAt > tx.now) job.runAt = runAt;
+    if (startBy !== null && attempt === 0) job.startBy = startBy;
+    if (line !== null) job.key = keyOf(line);
+    if (settings !== null) job.settings = JSON.parse(settings);
+    if (files?.has(id)) job.files = files.get(id);
+    return job;
+  });
+}
