@@ -1,0 +1,55 @@
+import { dirname, join } from 'node:path';
+import { connect, type Surroundings, type Target } from './connect.js';
+import type { Database } from './database.js';
+import { type Migration, migrate } from './migrate.js';
+
+/** Tables whose rows must leave no trace. On SQLite they have a file of their own, which is opened on first use. */
+export interface Annex {
+  /** Those of its migrations that the main database must run. */
+  migrations: Migration[];
+  open(): Promise<Database>;
+  /** Wipes what has been deleted from the log too, where the database allows that. False if it must be tried again. */
+  scrub(): Promise<boolean>;
+  close(): Promise<void>;
+}
+
+export type AnnexMaker = (fileName: string, migrations: Migration[]) => Annex;
+
+/** Its rows go to random places, and a commit logs each page that it touches. */
+export const annexPageBytes = 2048;
+
+export function annexesOf(main: Database, target: Target, surroundings: Surroundings): AnnexMaker {
+  return (fileName, migrations) => {
+    if (target.kind === 'postgres') {
+      return { migrations, open: async () => main, scrub: async () => true, close: async () => {} };
+    }
+
+    const file = target.file && join(dirname(target.file), fileName);
+    const pragmas = ['secure_delete = on', 'wal_autocheckpoint = 8000'];
+    let opening: Promise<Database> | undefined;
+
+    async function openFile(): Promise<Database> {
+      const own = { ...target, file, create: true, pageBytes: annexPageBytes, pragmas };
+      const db = await connect(own, surroundings);
+      await migrate(db, migrations, true).catch(async (error) => {
+        await db.close();
+        throw error;
+      });
+      return db;
+    }
+
+    return {
+      migrations: [],
+      async open() {
+        main.closing.throwIfAborted();
+        opening ??= openFile().catch((error) => {
+          opening = undefined;
+          throw error;
+        });
+        return opening;
+      },
+      scrub: async () => !file || (await import('./sqlite/empty-log.js')).emptyLog(file),
+      close: async () => (await opening?.catch(() => undefined))?.close(),
+    };
+  };
+}

@@ -1,0 +1,27 @@
+import type { Metadata } from '@grpc/grpc-js';
+import { Shuffler } from '../../generated/waybill/v1/shuffler_pb.js';
+import type { Codec } from '../../support/wire.js';
+import { maxRequestBytes } from '../check-request.js';
+import type { FrontDesk } from '../front-desk.js';
+import type { Route } from '../grpc/handle.js';
+import type { Door } from './door.js';
+
+export const { submit } = Shuffler.method;
+
+/** A field's tag and length. */
+const framingBytes = 8;
+
+/** A peer is `address:port`, and each connection has another port. */
+export const addressOf = (peer: string) => peer.replace(/:\d+$/, '');
+
+/** The one served method that may be called without a token. */
+export function submitRoute(desk: FrontDesk, door: Door, codec: Codec): Route {
+  const authorizationOf = (metadata: Metadata) => metadata.get('authorization')[0]?.toString();
+  return {
+    input: submit.input,
+    codec,
+    maxRequestBytes: (metadata) => (authorizationOf(metadata) ? maxRequestBytes(submit) : door.maxBytes + framingBytes),
+    admit: (metadata, peer) => door.admit(authorizationOf(metadata), addressOf(peer)),
+    run: (request, visit) => desk.call(submit, request, visit),
+  };
+}

@@ -1,0 +1,46 @@
+import type { Duration } from '../../support/duration.js';
+import { WaybillError } from '../../support/errors.js';
+import { outlastOutages } from '../../support/insist.js';
+import { check, duration, options, signal } from '../../support/options.js';
+import { withTimeout } from '../../support/signals.js';
+import type { DestinationMessage } from '../messages.js';
+import { type ConnectionOptions, readEnvelope, readOutbox } from './options.js';
+import type { Session } from './session.js';
+
+/** Envelopes on their way to one shuffler. Any process that has this Waybill open sends them, also after a restart. */
+export class Outbox {
+  readonly #session: Session;
+  readonly #to: DestinationMessage;
+
+  /** @internal */
+  constructor(session: Session, url: string | URL, given: ConnectionOptions | undefined) {
+    this.#session = session;
+    this.#to = readOutbox(url, given);
+  }
+
+  /** Resolves once the envelope is on this node's disk, online or not. */
+  add(envelope: Uint8Array): Promise<void> {
+    return this.#session.gate.pass(async () => {
+      await this.#session.outbox.add({ to: this.#to, envelope: readEnvelope(envelope) });
+    });
+  }
+
+  /** How many envelopes are waiting. */
+  pending(): Promise<number> {
+    return this.#session.gate.pass(async () => (await this.#session.outbox.count({ url: this.#to.url })).pending);
+  }
+
+  /** Resolves once none is waiting. It waits through an outage. */
+  async drained(given?: { timeout?: Duration; signal?: AbortSignal }): Promise<void> {
+    const { timeout: timeoutMs = Infinity, ...rest } = check(
+      options({ timeout: duration, signal }),
+      given ?? {},
+      'drained()',
+    );
+    const reason = () => new WaybillError('TIMEOUT', `drained() gave up after ${timeoutMs} ms. The outbox goes on.`);
+    this.#session.gate.check();
+    await withTimeout({ timeoutMs, reason, ...rest }, (signal) =>
+      outlastOutages(() => this.#session.outbox.awaitEmpty({ url: this.#to.url }, { signal }), signal),
+    );
+  }
+}

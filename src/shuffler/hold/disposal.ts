@@ -1,0 +1,116 @@
+import { type Kysely, sql } from 'kysely';
+import type { Database } from '../../db/database.js';
+import type { Params } from '../../db/statement.js';
+import type { Transaction } from '../../db/transaction.js';
+import { batchLimits } from '../../support/limits.js';
+import { dayMs, dayOf } from '../format/days.js';
+import type { Topic } from '../rules/topics.js';
+import { maxWindowMs } from '../settings.js';
+import { deleteLots } from './lots.js';
+import { endPile, isLast, passStep, readStep, selectNextRelease } from './releases.js';
+import { type HoldTables, isOpen, statement } from './tables.js';
+import { deleteTally, tally } from './tallies.js';
+import { type Bar, isCrowd } from './threshold.js';
+
+/** Which reports go: those of a topic's piles that are under this bar, if they arrived on the day `through` or before. */
+interface Doom extends Bar {
+  name: string;
+  through: number;
+}
+
+type Lots = { pile: number; through: number };
+
+const pilesPerCommit = 50;
+const batchOfRows = sql.lit(batchLimits.items);
+
+const selectDoomed = statement((db, $: Params<Doom>) =>
+  db
+    .selectFrom('shufflerLots')
+    .select('pile')
+    .where('topic', '=', $.name)
+    .where('arrival', '<=', $.through)
+    .where(
+      db
+        .selectFrom('shufflerPiles')
+        .select(sql<boolean>`${isOpen} and not ${isCrowd($)}`.as('small'))
+        .where('id', '=', sql.ref<number>('shufflerLots.pile'))
+        .$asScalar(),
+    )
+    .limit(sql.lit(pilesPerCommit)),
+);
+
+const deleteArrivals = statement((db, $: Params<Lots>, dialect) => {
+  const doomed = db.selectFrom('shufflerReports').select('position').where('pile', '=', $.pile);
+  return db
+    .deleteFrom('shufflerReports')
+    .where('pile', '=', $.pile)
+    .where(dialect.amongRows('position', doomed.where('arrival', '<=', $.through).limit(batchOfRows)))
+    .returning('arrival');
+});
+
+const shrinkPile = statement((db, $: Params<{ pile: number; by: number }>) =>
+  db
+    .updateTable('shufflerPiles')
+    .set({ count: sql`count - ${$.by}` })
+    .where('id', '=', $.pile)
+    .returning('count'),
+);
+
+const oldMarks = (db: Kysely<HoldTables>, $: Params<{ day: string }>) =>
+  db.selectFrom('shufflerMarks').select('mark').where('mark', '<', $.day);
+const findOldMark = statement((db, $: Params<{ day: string }>) => oldMarks(db, $).limit(sql.lit(1)));
+const deleteOldMarks = statement((db, $: Params<{ day: string }>, dialect) =>
+  db.deleteFrom('shufflerMarks').where(dialect.amongRows('mark', oldMarks(db, $).limit(batchOfRows))),
+);
+
+/** Time is counted from the end of the day of arrival, which is all that is known of it. */
+export function doomOf(topic: Topic, now: number): Doom {
+  return { ...topic, through: Math.floor((now - topic.disposeAfterMs) / dayMs) - 1 };
+}
+
+export async function hasDoomed(tx: Transaction, doom: Doom): Promise<boolean> {
+  return (await tx.first(selectDoomed, doom)) !== undefined;
+}
+
+/** Destroys a batch of reports. False if there were none. */
+export async function disposeBatch(tx: Transaction, doom: Doom): Promise<boolean> {
+  await tally(tx, doom.name);
+  const piles = new Set((await tx.all(selectDoomed, doom)).map(({ pile }) => pile));
+  let disposed = 0;
+  for (const pile of piles) {
+    const lots = { pile, through: doom.through };
+    const { length } = await tx.all(deleteArrivals, lots);
+    if ((await tx.first(shrinkPile, { pile, by: length }))?.count === 0) endPile(tx, pile);
+    else if (length < batchLimits.items) tx.run(deleteLots, lots);
+    disposed += length;
+    if (disposed >= batchLimits.items) break;
+  }
+  await tally(tx, doom.name, { held: -disposed });
+  return piles.size > 0;
+}
+
+/** Destroys what is left of a release. */
+export async function abandon(hold: Database, pile: number): Promise<void> {
+  for (let more = true; more; ) {
+    more = await hold.write(async (tx) => {
+      const step = await readStep(tx, pile);
+      if (step) await passStep(tx, step, 'abandoned');
+      return !!step && !isLast(step);
+    });
+  }
+}
+
+export async function destroyTopic(hold: Database, name: string): Promise<void> {
+  const everything = { name, threshold: 2 ** 32, noise: 0, through: Number.MAX_SAFE_INTEGER };
+  while (await hold.write((tx) => disposeBatch(tx, everything)));
+  const next = () => hold.read((tx) => tx.first(selectNextRelease, { topic: name }));
+  for (let release = await next(); release; release = await next()) await abandon(hold, release.id);
+  await hold.write((tx) => tx.run(deleteTally, { topic: name }));
+}
+
+/** A day to spare, for an engine whose check of the window came just before midnight. */
+const firstMarkedDay = (tx: Transaction) => ({ day: dayOf(tx.now - maxWindowMs - dayMs) });
+
+export const hasOldMarks = async (tx: Transaction) => (await tx.first(findOldMark, firstMarkedDay(tx))) !== undefined;
+
+export const forgetOldMarks = (tx: Transaction) => tx.run(deleteOldMarks, firstMarkedDay(tx));

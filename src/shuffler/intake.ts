@@ -1,0 +1,106 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { hasCode, WaybillError } from '../support/errors.js';
+import { concat } from '../support/groups.js';
+import { batchLength } from '../support/limits.js';
+import { type Admit, admitterOf, topicsOf, type Way } from './admission.js';
+import type { ShufflerContext } from './context.js';
+import { totalLength } from './format/bytes.js';
+import { type SealedReport, unpackReports } from './format/contents.js';
+import { storeArrivals } from './hold/store.js';
+import { markOf } from './marks.js';
+import { type Open, Opener } from './opener.js';
+import { readKeys } from './rules/keys.js';
+import { readShuffled } from './rules/topics.js';
+
+export type Marked = SealedReport & { mark?: string };
+
+interface Submission {
+  envelopes: Uint8Array[];
+  way: Way;
+  reports: Marked[];
+  resolve(): void;
+  reject(error: unknown): void;
+}
+
+/** More would make a commit that jobs notice. */
+const submissionsPerGroup = 128;
+
+export const withMark = (report: SealedReport): Marked => ({ ...report, mark: markOf(report, report.body) });
+
+/** Opens and stores envelopes. Those that arrive while one group is being opened are the next, and share a commit. */
+export class Intake {
+  readonly #context: ShufflerContext;
+  readonly #opener = new Opener('shuffler');
+  readonly #waiting: Submission[] = [];
+  #working = false;
+
+  constructor(context: ShufflerContext) {
+    this.#context = context;
+  }
+
+  submit(envelopes: Uint8Array[], way: Way): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.#waiting.push({ envelopes, way, reports: [], resolve, reject });
+      if (!this.#working) void this.#work();
+    });
+  }
+
+  /** Stores reports that have come without an envelope, all or none. */
+  async accept(reports: Marked[], way: Way): Promise<void> {
+    await this.#store(reports, way, await this.#admitterFor(reports));
+  }
+
+  async #work(): Promise<void> {
+    this.#working = true;
+    while (this.#waiting.length > 0) {
+      await nextTurn();
+      const first = this.#waiting.slice(0, submissionsPerGroup);
+      const group = this.#waiting.splice(
+        0,
+        batchLength(first, ({ envelopes }) => totalLength(envelopes)),
+      );
+      await this.#take(group).catch((error) => {
+        for (const { reject } of group) reject(error);
+      });
+    }
+    this.#working = false;
+  }
+
+  /** It doesn't wait for the commit, so the next group is opened meanwhile. */
+  async #take(group: Submission[]): Promise<void> {
+    const open = this.#opener.using(await this.#context.db.read((tx) => readKeys(tx, 'shuffler')));
+    const opened: Submission[] = [];
+    for (const submission of group) {
+      try {
+        for (const envelope of submission.envelopes) submission.reports.push(...(await unseal(envelope, open)));
+        opened.push(submission);
+      } catch (error) {
+        submission.reject(error);
+      }
+    }
+    const admit = await this.#admitterFor(concat(opened.map(({ reports }) => reports)));
+    for (const { reports, way, resolve, reject } of opened) this.#store(reports, way, admit).then(resolve, reject);
+  }
+
+  #admitterFor(reports: Marked[]): Promise<Admit> {
+    return this.#context.db.read(async (tx) => admitterOf(await readShuffled(tx, topicsOf(reports)), tx.now));
+  }
+
+  async #store(reports: Marked[], way: Way, admit: Admit): Promise<void> {
+    const arrivals = reports.map((report) => ({ ...report, settings: admit(report, way) }));
+    await (await this.#context.hold.open()).writeMerged(storeArrivals, arrivals);
+  }
+}
+
+async function unseal(envelope: Uint8Array, open: Open): Promise<Marked[]> {
+  const contents = await open(envelope);
+  try {
+    if (contents) return unpackReports(contents).map(withMark);
+  } catch (error) {
+    if (hasCode(error, 'INVALID_ARGUMENT', 'TOO_LARGE')) throw error;
+  }
+  throw new WaybillError(
+    'INVALID_ARGUMENT',
+    "This is not an envelope that this shuffler can open. Make it with seal(), and this shuffler's present key.",
+  );
+}

@@ -1,0 +1,104 @@
+import { once } from 'node:events';
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { Analyzer as CobaltAnalyzer } from '../generated/cobalt/analyzer/analyzer_pb.js';
+import { Releases, Shuffler } from '../generated/waybill/v1/shuffler_pb.js';
+import { abortError, type ErrorCode, messageOf, WaybillError } from '../support/errors.js';
+import { withTimeout } from '../support/signals.js';
+import { toMetadata } from './cobalt.js';
+import type { CallOut, Line } from './context.js';
+import { defaultTimeoutMs, isHttp, targetOf, tlsOf } from './destination.js';
+import type { DestinationMessage, ReleaseBatch } from './messages.js';
+
+// How batches and envelopes cross the network. A line is made for one dispatch, and knows only its destination.
+
+const maxReplyLength = 4096;
+
+interface Post {
+  headers: Record<string, string>;
+  body: Uint8Array | string;
+}
+
+export async function releaseLine(to: DestinationMessage, callOut: CallOut): Promise<Line<ReleaseBatch>> {
+  if (isHttp(to)) return adapt(httpLine(to), to, toPost);
+  const line = await callOut(targetOf(to), to.cobalt ? CobaltAnalyzer.method.addObservations : Releases.method.deliver);
+  return adapt(line, to, (batch: ReleaseBatch) =>
+    to.cobalt ? { metaData: toMetadata(batch), encryptedObservation: batch.reports } : batch,
+  );
+}
+
+export async function envelopeLine(to: DestinationMessage, callOut: CallOut): Promise<Line<Uint8Array>> {
+  if (isHttp(to)) {
+    const url = to.url.replace(/(\/v1\/reports|\/)?$/, '/v1/reports');
+    const headers = { 'content-type': 'application/octet-stream' };
+    return adapt(httpLine({ ...to, url }), to, (body: Uint8Array) => ({ headers, body }));
+  }
+  const line = await callOut(targetOf(to), Shuffler.method.submit);
+  return adapt(line, to, (envelope: Uint8Array) => ({ envelopes: [envelope] }));
+}
+
+/** The JSON form of a ReleaseBatch. Base64 needs no escaping, and JSON.stringify would take long to find that out. */
+function toPost({ reports, ...rest }: ReleaseBatch): Post {
+  const texts = reports.map((report) =>
+    Buffer.from(report.buffer, report.byteOffset, report.length).toString('base64'),
+  );
+  return {
+    headers: { 'content-type': 'application/json', 'idempotency-key': `${rest.release}-${rest.offset}` },
+    body: `${JSON.stringify(rest).slice(0, -1)},"reports":["${texts.join('","')}"]}`,
+  };
+}
+
+/** Gives a line its kind of message, and its destination's timeout. */
+function adapt<Message, Sent>(
+  line: Line<Sent>,
+  to: DestinationMessage,
+  encode: (message: Message) => Sent,
+): Line<Message> {
+  const { timeoutMs = defaultTimeoutMs } = to;
+  const reason = () => new WaybillError('TIMEOUT', `The destination gave no answer within ${timeoutMs} ms.`);
+  return {
+    send: (message, signal) => withTimeout({ timeoutMs, signal, reason }, (limit) => line.send(encode(message), limit)),
+    close: () => line.close(),
+  };
+}
+
+/** It follows no redirect, and uses no proxy. */
+function httpLine(to: DestinationMessage): Line<Post> {
+  const url = new URL(to.url);
+  const { Agent, request } = url.protocol === 'https:' ? https : http;
+  const agent = new Agent({ keepAlive: true, ...tlsOf(to) });
+  const authorization = to.token ? { authorization: `Bearer ${to.token}` } : {};
+
+  async function post({ headers, body }: Post, signal: AbortSignal) {
+    const sent = request(url, { method: 'POST', agent, signal, headers: { ...headers, ...authorization } });
+    const [response] = (await once(sent.on('error', () => {}).end(body), 'response')) as [IncomingMessage];
+    let text = '';
+    for await (const piece of response.setEncoding('utf8')) {
+      text += piece;
+      if (text.length > maxReplyLength) break;
+    }
+    return { status: response.statusCode ?? 0, text };
+  }
+
+  return {
+    async send(message, signal) {
+      const { status, text } = await post(message, signal).catch((error) => {
+        if (signal.aborted) throw abortError(signal);
+        throw new WaybillError('UNAVAILABLE', `${url.host} can't be reached: ${messageOf(error)}. Check that it runs.`);
+      });
+      if (status < 200 || status > 299) throw refusalOf(`${url.host} answered with status ${status}.`, text);
+    },
+    close: () => agent.destroy(),
+  };
+}
+
+/** A Waybill server says why it refuses. Of any other, all that is known is that it didn't take the message. */
+function refusalOf(summary: string, text: string): WaybillError {
+  try {
+    const { code, message } = JSON.parse(text);
+    if (/^[A-Z_]{1,40}$/.test(code) && typeof message === 'string') {
+      return new WaybillError(code as ErrorCode, `${summary} ${message}`);
+    }
+  } catch {}
+  return new WaybillError('UNAVAILABLE', summary);
+}

@@ -1,0 +1,86 @@
+import { idleMs, type Leads, longIdleMs } from '../../db/upkeep.js';
+import { asWaybillError, hasCode, isPassing, WaybillError } from '../../support/errors.js';
+import type { Line, ShufflerContext } from '../context.js';
+import { envelopeLine } from '../lines.js';
+import type { DestinationMessage } from '../messages.js';
+import { notices } from '../notices.js';
+import { backoffMs, Errands, renewMs } from '../upkeep/errands.js';
+import { removeEnvelopes, selectDestinations, selectEnvelopes } from './rules.js';
+
+const maxBackoffMs = 60_000;
+
+/** `lost` is an envelope that no later try could deliver. `later` is one to try again, and `offline` is all of them. */
+type Fate = 'sent' | 'lost' | 'later' | 'offline';
+
+/** Sends the outbox's envelopes to their shufflers, if it is elected. */
+export class Postman {
+  readonly errands: Errands;
+  readonly #context: ShufflerContext;
+  /** By destination, with its settings, so that new ones are tried at once. */
+  readonly #rests = new Map<string, { failures: number; since: number; forMs: number }>();
+
+  constructor(context: ShufflerContext) {
+    this.#context = context;
+    this.errands = new Errands(context, notices.outboxFilled);
+  }
+
+  /** Makes one pass, and gives the milliseconds until the next. */
+  async run(leads: Leads): Promise<number> {
+    const { db, clock } = this.#context;
+    const destinations = await db.read((tx) => tx.all(selectDestinations, {}));
+    const due = destinations.filter(({ settings }) => {
+      const rest = this.#rests.get(settings);
+      return !rest || Math.abs(clock.now() - rest.since) >= rest.forMs;
+    });
+    const elected = due.length > 0 && (await leads());
+    this.errands.keepOnly(new Map(elected ? due.map(({ url, settings }) => [url, settings]) : []));
+    if (!elected) return destinations.length > 0 ? idleMs : longIdleMs;
+
+    for (const { url, settings } of due) this.errands.start(url, settings, (signal) => this.#deliver(settings, signal));
+    return renewMs;
+  }
+
+  async #deliver(settings: string, signal: AbortSignal): Promise<void> {
+    const { callOut, clock, random } = this.#context;
+    const to: DestinationMessage = JSON.parse(settings);
+    const line = await envelopeLine(to, callOut);
+    if (await this.#sendAll(to.url, line, signal).finally(line.close)) this.#rests.delete(settings);
+    else {
+      const { failures = 0 } = this.#rests.get(settings) ?? {};
+      const forMs = backoffMs(failures, maxBackoffMs, random());
+      this.#rests.set(settings, { failures: failures + 1, since: clock.now(), forMs });
+    }
+  }
+
+  /** False if some envelope must be tried again. */
+  async #sendAll(url: string, line: Line<Uint8Array>, signal: AbortSignal): Promise<boolean> {
+    const { db } = this.#context;
+    const fates = new Set<Fate>();
+    for (let after = 0; ; ) {
+      const [now, page] = await db.read(async (tx) => [tx.now, await tx.all(selectEnvelopes, { url, after })] as const);
+      if (page.length === 0) return !fates.has('later');
+      const met = await Promise.all(page.map((each) => this.#send(line, each.envelope, each.expiresAt <= now, signal)));
+      const ended = page.filter((_, index) => met[index] === 'sent' || met[index] === 'lost').map(({ seq }) => seq);
+      if (ended.length > 0) await db.write((tx) => removeEnvelopes(tx, ended));
+      if (met.includes('offline')) return false;
+      for (const fate of met) fates.add(fate);
+      after = page.at(-1)?.seq ?? after;
+    }
+  }
+
+  async #send(line: Line<Uint8Array>, envelope: Uint8Array, lastTry: boolean, signal: AbortSignal): Promise<Fate> {
+    const { report } = this.#context;
+    try {
+      await line.send(envelope, signal);
+      return 'sent';
+    } catch (thrown) {
+      signal.throwIfAborted();
+      const { code, message } = asWaybillError(thrown);
+      const lost = lastTry || hasCode(thrown, 'INVALID_ARGUMENT', 'TOO_LARGE');
+      const outcome = lost ? 'was dropped from the outbox' : 'stays in the outbox';
+      report(new WaybillError(lastTry ? 'EXPIRED' : code, `An envelope ${outcome}: ${message}`));
+      if (lost) return 'lost';
+      return isPassing(thrown) || code === 'TIMEOUT' ? 'offline' : 'later';
+    }
+  }
+}

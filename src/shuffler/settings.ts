@@ -1,0 +1,64 @@
+import { demand } from '../support/errors.js';
+import { checkDestination } from './destination.js';
+import { dayMs } from './format/days.js';
+import { readRandomize } from './format/values.js';
+import type { AnalyzerSettings, ShufflerSettings } from './messages.js';
+import { checkOrigin } from './origins.js';
+
+export const shufflerDefaults = {
+  threshold: 500,
+  everyMs: dayMs,
+  disposeAfterMs: 4 * dayMs,
+  batchSize: 1000,
+  batchPauseMs: 0,
+  bucketPauseMs: 0,
+  giveUpAfterMs: 7 * dayMs,
+  windowMs: 7 * dayMs,
+  capacity: 10_000_000,
+  dropProbability: 0,
+  noise: 0,
+  public: false,
+  origins: { items: [] as string[] },
+  development: false,
+} satisfies ShufflerSettings;
+
+/** No topic takes a report of an older day. So replays need remembering for no longer, whatever the settings become. */
+export const maxWindowMs = 30 * dayMs;
+
+export const maxBatchSize = 10_000;
+const maxOrigins = 100;
+
+function within(name: string, value: number | undefined, min: number, max: number): void {
+  const fits = value === undefined || (Number.isInteger(value) && value >= min && value <= max);
+  demand(fits, `${name} must be a whole number from ${min} to ${max}, not ${value}`);
+}
+
+export function checkShufflerSettings(settings: ShufflerSettings): void {
+  const { to, windowMs = 0, dropProbability = 0, origins: { items: origins } = { items: [] } } = settings;
+  within('threshold', settings.threshold, 1, 1_000_000);
+  within('noise', settings.noise, 0, 1_000_000);
+  within('batchSize', settings.batchSize, 1, maxBatchSize);
+  within('capacity', settings.capacity, 1, 2_000_000_000);
+  demand(windowMs <= maxWindowMs, `window may be up to ${maxWindowMs / dayMs} days`);
+  demand(dropProbability >= 0 && dropProbability < 1, 'dropProbability must be at least 0, and under 1');
+  demand(origins.length <= maxOrigins, `A topic may list up to ${maxOrigins} origins`);
+  origins.forEach(checkOrigin);
+  if (to) checkDestination(to);
+}
+
+/** Gives them with `randomize` in its canonical form. */
+export function checkAnalyzerSettings({ randomize, ...settings }: AnalyzerSettings): AnalyzerSettings {
+  const { delta = 0.5 } = settings;
+  demand(delta > 0 && delta < 1, 'delta must be over 0 and under 1, such as 1e-6');
+  return { ...settings, randomize: randomize === undefined ? undefined : parseRandomize(randomize).text };
+}
+
+export function parseRandomize(text: string) {
+  let given: unknown;
+  try {
+    given = JSON.parse(text);
+  } catch {
+    // It is refused below, with what it should be.
+  }
+  return readRandomize(given);
+}

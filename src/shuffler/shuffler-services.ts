@@ -1,0 +1,97 @@
+import type { Intake as IntakeService } from '../generated/waybill/local/intake_pb.js';
+import type { Releases, Shuffler } from '../generated/waybill/v1/shuffler_pb.js';
+import { demand } from '../support/errors.js';
+import { batchLimits } from '../support/limits.js';
+import type { Implementation } from '../support/service.js';
+import type { Receive } from './analyzer/receive.js';
+import { checkBatch, checkEnvelopeSize } from './checks.js';
+import type { ShufflerContext } from './context.js';
+import { checkSealed } from './format/contents.js';
+import { destroyTopic } from './hold/disposal.js';
+import { describeTopic } from './hold/tallies.js';
+import { Intake, withMark } from './intake.js';
+import { markOf } from './marks.js';
+import { anyone } from './messages.js';
+import { keyMethods } from './rules/keys.js';
+import { configureShuffler, dropRole, readShuffled, readTopics, unknownTopic } from './rules/topics.js';
+
+interface Services {
+  shuffler: Implementation<typeof Shuffler>;
+  releases: Implementation<typeof Releases>;
+  intake: Implementation<typeof IntakeService>;
+}
+
+/** `scrub` has what was deleted wiped soon. */
+export function shufflerServices(context: ShufflerContext, receive: Receive, scrub: () => Promise<unknown>): Services {
+  const { db, hold } = context;
+  const intake = new Intake(context);
+
+  return {
+    shuffler: {
+      ...keyMethods(db, 'shuffler'),
+
+      async submit({ envelopes, origin }, { caller }) {
+        const most = caller.name === anyone ? 1 : batchLimits.items;
+        demand(envelopes.length > 0 && envelopes.length <= most, `Send at least one envelope, and at most ${most}`);
+        envelopes.forEach(checkEnvelopeSize);
+        await intake.submit(envelopes, { caller, origin });
+        return {};
+      },
+
+      async configure(change) {
+        await db.write((tx) => configureShuffler(tx, change));
+        return {};
+      },
+
+      async remove({ topic }) {
+        const found = await db.write((tx) => dropRole(tx, 'shuffler', topic));
+        await destroyTopic(await hold.open(), topic);
+        await scrub();
+        return { found };
+      },
+
+      async listTopics() {
+        const topics = await db.read(readShuffled);
+        if (topics.length === 0) return { topics: [] };
+        return {
+          topics: await (await hold.open()).read((tx) => Promise.all(topics.map((one) => describeTopic(tx, one)))),
+        };
+      },
+    },
+
+    releases: {
+      async deliver(batch, { caller }) {
+        checkBatch(batch);
+        const { topic, crowd, day } = batch;
+        const [row] = await db.read((tx) => readTopics(tx, [topic]));
+        if (!row) throw unknownTopic('analyzer', topic);
+        if (row.analyzer) await receive(batch);
+        else {
+          batch.reports.forEach(checkSealed);
+          const reports = batch.reports.map((body) => withMark({ topic, crowd, day, body }));
+          await intake.accept(reports, { caller, relayed: true });
+        }
+        return {};
+      },
+    },
+
+    intake: {
+      async describe() {
+        const topics = await db.read(readShuffled);
+        return {
+          public: topics.some((topic) => topic.public),
+          origins: topics.flatMap(({ origins }) => origins.items),
+        };
+      },
+
+      async accept({ topic, observations }) {
+        const reports = observations.map(({ identity, ...rest }) => {
+          const report = { ...rest, topic };
+          return { ...report, mark: identity && markOf(report, identity) };
+        });
+        await intake.accept(reports, { caller: { name: anyone }, cobalt: true });
+        return {};
+      },
+    },
+  };
+}
