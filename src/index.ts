@@ -36,6 +36,17 @@ export type { ScheduleOptions, ScheduleRecord } from './queue/client/schedules.j
 export type { Worker } from './queue/client/worker.js';
 export type { JobError } from './queue/job-error.js';
 export { type JobState, jobStates } from './queue/states.js';
+export type { Analyzer, AnalyzerTopic, PrivacyLevel, ReceivedReport, ReportCount } from './shuffler/client/analyzer.js';
+export type {
+  AnalyzerConfig,
+  ConnectionOptions,
+  Days,
+  Destination,
+  RotateOptions,
+  ShufflerConfig,
+} from './shuffler/client/options.js';
+export type { Outbox } from './shuffler/client/outbox.js';
+export type { Shuffler, ShufflerTopic } from './shuffler/client/shuffler.js';
 export type { EntryOptions, FenceOptions, NewEntry } from './state/client/options.js';
 export type { Change, Entry, State } from './state/client/state.js';
 export type { Watch } from './state/client/watch.js';

@@ -23,6 +23,11 @@ import { type CloseOptions, readGrace } from './queue/client/options.js';
 import { Queue } from './queue/client/queue.js';
 import { type QueueStats, toStats } from './queue/client/records.js';
 import type { Session } from './queue/client/session.js';
+import { Analyzer } from './shuffler/client/analyzer.js';
+import type { ConnectionOptions } from './shuffler/client/options.js';
+import { Outbox } from './shuffler/client/outbox.js';
+import type { Session as ReportsSession } from './shuffler/client/session.js';
+import { Shuffler } from './shuffler/client/shuffler.js';
 import { Courier } from './state/client/courier.js';
 import type { Session as StateSession } from './state/client/session.js';
 import { State } from './state/client/state.js';
@@ -57,8 +62,10 @@ export class Waybill implements AsyncDisposable {
   readonly elections: Elections;
   readonly checksums: Checksums;
   readonly tokens: Tokens;
+  readonly shuffler: Shuffler;
+  readonly analyzer: Analyzer;
   readonly #backend: Opened;
-  readonly #session: Session & PlacementSession & StateSession & LinksSession;
+  readonly #session: Session & PlacementSession & StateSession & LinksSession & ReportsSession;
   readonly #crew: Crew;
   readonly #emptied = new AbortController();
   #closed: Promise<void> | undefined;
@@ -91,6 +98,8 @@ export class Waybill implements AsyncDisposable {
     this.elections = new Elections(this.#session);
     this.checksums = new Checksums(this.#session);
     this.tokens = new Tokens(services.tokens, gate);
+    this.shuffler = new Shuffler(this.#session);
+    this.analyzer = new Analyzer(this.#session);
   }
 
   /** @internal */
@@ -128,6 +137,11 @@ export class Waybill implements AsyncDisposable {
       await this.#session.links.declare(settings);
       return new Link(this.#session, this.elections, settings);
     });
+  }
+
+  /** Where sealed envelopes wait on this node's disk, until the shuffler at `url` has them. */
+  outbox(url: string | URL, options?: ConnectionOptions): Outbox {
+    return new Outbox(this.#session, url, options);
   }
 
   /** Short-lived secrets that are good only under this name. */

@@ -9,6 +9,7 @@ import type { ServeOptions } from '../server/index.js';
 import { resolveServe, serveSettings } from '../server/options.js';
 import { messageOf, WaybillError } from '../support/errors.js';
 import { check, oneOf, options, present } from '../support/options.js';
+import { locateReportFiles, readTopics, topicKeys } from './report-config.js';
 
 /** The flags of `serve`. Commander has filled in those that are missing from the environment. */
 export interface ServeFlags {
@@ -52,6 +53,7 @@ const fileKeys = options({
   tls: tlsFiles,
   replication: replicationOptions,
   links: z.array(link),
+  ...topicKeys,
   logLevel,
 });
 
@@ -65,6 +67,8 @@ export async function readConfig(flags: ServeFlags) {
     poolSize,
     replication,
     links = [],
+    shuffler,
+    analyzer,
     logLevel: level = 'info',
     ...file
   } = flags.config ? await readConfigFile(flags.config) : {};
@@ -86,6 +90,7 @@ export async function readConfig(flags: ServeFlags) {
     url: flags.url ?? (process.env.WAYBILL_URL || url),
     open: { schema: flags.schema ?? schema, blobs: flags.blobs ?? blobs, s3, poolSize, replication },
     links: await Promise.all(links.map(readLinkConfig)),
+    configureTopics: readTopics({ shuffler, analyzer }),
     level: check(logLevel, flags.logLevel ?? level, '--log-level'),
     serve,
   };
@@ -121,6 +126,7 @@ async function readConfigFile(path: string): Promise<z.output<typeof fileKeys>> 
     present({ cert: beside(cert), key: beside(key), ca: beside(ca) });
   return {
     ...config,
+    ...locateReportFiles(config, beside),
     url: beside(config.url),
     blobs: beside(config.blobs),
     tokenFile: beside(config.tokenFile),

@@ -3,6 +3,7 @@ import { Command } from 'commander';
 import { defineBlobs } from './blob-commands.js';
 import { define, setting } from './define.js';
 import { defineQueueCommands } from './queue-commands.js';
+import { defineReports } from './report-commands.js';
 import { defineLinks, defineState } from './state-commands.js';
 
 // Each command's code is loaded only when it runs, which keeps `--help` quick.
@@ -26,6 +27,7 @@ export function createProgram(): Command {
   defineBlobs(program.command('blobs').description('put, get, list, delete or check files'));
   defineState(program.command('state').description('get, put, list, watch or delete keys'));
   defineLinks(program);
+  defineReports(program);
   defineWorkers(program);
   defineServe(program);
   defineTokens(program.command('tokens').description('create, list, rotate or revoke tokens'));
@@ -70,6 +72,9 @@ function defineTokens(tokens: Command): void {
     checksum: 'set and get checksums of these families',
     read: 'read these keys, and get them over a link',
     write: 'write these keys, and send them over a link',
+    report: 'submit reports of these topics',
+    release: 'deliver releases of these topics, as a shuffler does',
+    analyze: 'read the counts and reports of these topics',
   };
   for (const [action, right] of Object.entries(rights)) create.option(`--${action} <names...>`, `may ${right}`);
 

@@ -15,14 +15,15 @@ export async function serve(flags: ServeFlags): Promise<void> {
     onError: ({ code, message }) => logger.error({ code }, message),
   });
   try {
-    const { grpcUrl, httpUrl, antriUrl, token, tokenFile, close } = await startServer(waybill, {
+    await config.configureTopics(waybill);
+    const { token, tokenFile, close, ...urls } = await startServer(waybill, {
       ...config.serve,
       logger,
     });
     for (const { url, options } of config.links) await waybill.link(url, options);
-    const withdraw = await announceServer(grpcUrl, tokenFile);
+    const withdraw = await announceServer(urls.grpcUrl, tokenFile);
     if (!token) logger.warn('The admin token is not on this machine. `waybill tokens rotate admin` gives a new one.');
-    logger.info({ grpcUrl, httpUrl, antriUrl, tokenFile: token && tokenFile }, 'listening');
+    logger.info({ ...urls, tokenFile: token && tokenFile }, 'listening');
 
     await stopped;
     logger.info('stopping');

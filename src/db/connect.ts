@@ -12,6 +12,7 @@ export interface SqliteTarget {
   threads: boolean;
   /** Added to the defaults, for a file with needs of its own. */
   pragmas?: string[];
+  pageBytes?: number;
 }
 
 export interface PostgresTarget {

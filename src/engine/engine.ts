@@ -1,4 +1,5 @@
 import { blobsPart } from '../blobs/part.js';
+import { annexesOf } from '../db/annex.js';
 import { connect, type Target } from '../db/connect.js';
 import { migrate } from '../db/migrate.js';
 import type { Part } from '../db/part.js';
@@ -8,6 +9,8 @@ import { linksPart } from '../links/part.js';
 import { placementPart } from '../placement/part.js';
 import { upkeepLeadership } from '../placement/upkeep/leadership.js';
 import { queuePart } from '../queue/part.js';
+import type { CallOut } from '../shuffler/context.js';
+import { shufflerPart } from '../shuffler/part.js';
 import { statePart } from '../state/part.js';
 import { systemClock } from '../support/clock.js';
 import { tokensPart } from '../tokens/part.js';
@@ -19,10 +22,13 @@ const dialByGrpc: Dial = async function* (...args) {
   yield* (await import('./dial.js')).dial(...args);
 };
 
+const callOut: CallOut = async (...args) => (await import('./call-out.js')).callOut(...args);
+
 /** Opens the database, assembles the parts on it and starts their upkeep, all in this thread. */
 export async function openEngine(config: BackendConfig & { target: Target }, hooks: Hooks) {
   const { report, clock = systemClock, random = Math.random, dial = dialByGrpc } = hooks;
-  const db = await connect(config.target, { busyTimeoutMs: config.busyTimeoutMs, clock: hooks.clock, report });
+  const surroundings = { busyTimeoutMs: config.busyTimeoutMs, clock: hooks.clock, report };
+  const db = await connect(config.target, surroundings);
 
   const context = { db, clock, random };
   const [placement, queue, tokens] = [placementPart(context), queuePart(context), tokensPart(context)];
@@ -36,7 +42,8 @@ export async function openEngine(config: BackendConfig & { target: Target }, hoo
     dial,
     report,
   });
-  const parts: Part<unknown>[] = [placement, blobs, queue, state, links, tokens];
+  const shuffler = shufflerPart({ ...context, callOut, report }, annexesOf(db, config.target, surroundings));
+  const parts: Part<unknown>[] = [placement, blobs, queue, state, links, shuffler, tokens];
   db.chores.push(...parts.flatMap((part) => part.chores ?? []));
   try {
     const migrations = parts.flatMap((part) => part.migrations);
@@ -54,10 +61,11 @@ export async function openEngine(config: BackendConfig & { target: Target }, hoo
       ...queue.services,
       ...state.services,
       ...links.services,
+      ...shuffler.services,
       ...tokens.services,
     }),
     async close() {
-      await Promise.all([db.close(), blobs.close(), ...upkeep]);
+      await Promise.all([db.close(), blobs.close(), shuffler.close(), ...upkeep]);
     },
   };
 }

@@ -41,7 +41,7 @@ export class GrpcClient {
       : credentials.createInsecure();
     this.#target = target;
     this.#clients = target.addresses.map((address) => new Client(`dns:${address}`, security, channelOptions));
-    this.#metadata.set('authorization', `Bearer ${target.token}`);
+    if (target.token) this.#metadata.set('authorization', `Bearer ${target.token}`);
   }
 
   /** `timeoutOf` may give a time after which a server that hasn't answered counts as unreachable. */

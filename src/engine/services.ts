@@ -1,6 +1,8 @@
 import type { DescMethod, DescService } from '@bufbuild/protobuf';
+import { Intake } from '../generated/waybill/local/intake_pb.js';
 import { Keeper } from '../generated/waybill/local/keeper_pb.js';
 import { Credentials, Gauges } from '../generated/waybill/local/oversight_pb.js';
+import { Analyzer } from '../generated/waybill/v1/analyzer_pb.js';
 import { Blobs } from '../generated/waybill/v1/blobs_pb.js';
 import { Checksums, Elections, Permits } from '../generated/waybill/v1/coordination_pb.js';
 import { Events } from '../generated/waybill/v1/events_pb.js';
@@ -9,6 +11,7 @@ import { Links } from '../generated/waybill/v1/links_pb.js';
 import { Members, Pools } from '../generated/waybill/v1/pools_pb.js';
 import { Queues, Work } from '../generated/waybill/v1/queue_pb.js';
 import { Schedules } from '../generated/waybill/v1/schedules_pb.js';
+import { Outbox, Releases, Shuffler } from '../generated/waybill/v1/shuffler_pb.js';
 import { State } from '../generated/waybill/v1/state_pb.js';
 import { Tokens } from '../generated/waybill/v1/tokens_pb.js';
 import type { Call, Client, Implementation } from '../support/service.js';
@@ -28,12 +31,16 @@ export const servedServices = {
   events: Events,
   state: State,
   links: Links,
+  shuffler: Shuffler,
+  releases: Releases,
+  analyzer: Analyzer,
+  outbox: Outbox,
   tokens: Tokens,
 };
 export const servedMethods = Object.values(servedServices).flatMap(({ methods }) => methods);
 
 /** What an engine implements: those, and what only a server in its own process may ask. */
-export const engineServices = { ...servedServices, credentials: Credentials, gauges: Gauges };
+export const engineServices = { ...servedServices, credentials: Credentials, gauges: Gauges, intake: Intake };
 
 /** What a client calls: an engine's services, and what runs beside it on its own behalf. */
 export const clientServices = { ...engineServices, keeper: Keeper };

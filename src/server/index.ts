@@ -13,6 +13,8 @@ import { listenGrpc } from './grpc/services.js';
 import { listenHttp } from './http/app.js';
 import type { Listener } from './listener.js';
 import { resolveServe, type ServeOptions, type Settings } from './options.js';
+import { Door } from './reports/door.js';
+import { listenForReports, type ReportListeners } from './reports/listeners.js';
 
 export type { ServeOptions };
 
@@ -21,6 +23,9 @@ export interface Server extends AsyncDisposable {
   grpcUrl: string | undefined;
   httpUrl: string | undefined;
   antriUrl: string | undefined;
+  reportsUrl: string | undefined;
+  reportsGrpcUrl: string | undefined;
+  cobaltUrl: string | undefined;
   /** The admin token. Undefined if it was made on another machine, or has been rotated since. */
   token: string | undefined;
   tokenFile: string | undefined;
@@ -41,7 +46,8 @@ export async function serve(waybill: Waybill, options?: ServeOptions): Promise<S
 
   const logger = settings.logger ?? pino({ level: 'error' }, process.stderr);
   const desk = new FrontDesk({ services, mill }, settings.maxCalls, logger);
-  const listeners: Partial<Record<'grpc' | 'http' | 'antri', Listener>> = {};
+  const door = new Door(desk, settings.reports);
+  const listeners: Partial<Record<'grpc' | 'http' | 'antri', Listener>> & ReportListeners = {};
   let closed: Promise<unknown> | undefined;
   const close = async () => {
     desk.visits.stop();
@@ -50,16 +56,18 @@ export async function serve(waybill: Waybill, options?: ServeOptions): Promise<S
   };
 
   try {
-    if (settings.grpc) listeners.grpc = await listenGrpc(desk, settings.grpc, settings);
-    if (settings.http) listeners.http = await listenHttp(desk, settings.http, settings);
+    if (settings.grpc) listeners.grpc = await listenGrpc(desk, settings.grpc, settings, door);
+    if (settings.http) listeners.http = await listenHttp(desk, settings.http, settings, door);
     if (settings.antri) listeners.antri = await listenAntri(desk, settings.antri, settings);
+    await listenForReports(desk, door, settings, listeners);
   } catch (error) {
     await close();
     throw error;
   }
-  const { grpc, http, antri } = listeners;
+  const { grpc, http, antri, reports, reportsGrpc, cobalt } = listeners;
   const urls = { grpcUrl: grpc?.url, httpUrl: http?.url, antriUrl: antri?.url };
-  return { ...urls, token, tokenFile, close, [Symbol.asyncDispose]: close };
+  const reportUrls = { reportsUrl: reports?.url, reportsGrpcUrl: reportsGrpc?.url, cobaltUrl: cobalt?.url };
+  return { ...urls, ...reportUrls, token, tokenFile, close, [Symbol.asyncDispose]: close };
 }
 
 function checkTls(tls: Settings['tls']): void {

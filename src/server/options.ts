@@ -5,6 +5,7 @@ import { WaybillError } from '../support/errors.js';
 import { checkName } from '../support/names.js';
 import { type Address, formatAddress, isLoopback, type Pem, parseAddress, pem } from '../support/network.js';
 import { check, options, positiveDuration, readAs, wholeNumber } from '../support/options.js';
+import { type CobaltOptions, type ReportOptions, reportSettings, resolveReports } from './reports/options.js';
 
 export interface ServeOptions {
   /** `host:port`, or false for none. Port 0 picks a free one. Default `127.0.0.1:7420`. */
@@ -17,6 +18,10 @@ export interface ServeOptions {
   insecure?: boolean;
   /** Serves one queue in the antri protocol, whose clients send no token. */
   antri?: { listen?: string; queue: string; taskTimeout?: Duration };
+  /** Limits on the shuffler's intake, and ports of its own. */
+  reports?: ReportOptions;
+  /** Takes reports in Cobalt's protocol, whose clients send no token. */
+  cobalt?: CobaltOptions;
   /** Where the admin token is kept. By default in the data folder, or for PostgreSQL in the user's state folder. */
   tokenFile?: string;
   /** How long a client gets to send its request. Default 30 s. */
@@ -45,6 +50,7 @@ export const serveSettings = {
   tls: options({ cert: pem, key: pem, ca: pem }).refine(({ cert, key }) => cert && key, 'needs both cert and key'),
   insecure: z.boolean(),
   antri: options({ listen: address, queue: z.string(), taskTimeout: positiveDuration }),
+  ...reportSettings(address),
   tokenFile: z.string(),
   requestTimeout: positiveDuration,
   maxCalls: wholeNumber(1, 1_000_000),
@@ -67,7 +73,8 @@ export function resolveServe(given: unknown) {
     ...rest
   } = check(serveOptions, given ?? {}, 'serve()');
 
-  for (const listener of [grpc, http]) {
+  const { reports, cobalt } = resolveReports(rest);
+  for (const listener of [grpc, http, reports.listen, reports.grpc, cobalt?.listen]) {
     if (!listener || isLoopback(listener) || tls || insecure) continue;
     throw exposed(
       listener,
@@ -82,6 +89,8 @@ export function resolveServe(given: unknown) {
     ...rest,
     grpc,
     http,
+    reports,
+    cobalt,
     requestTimeoutMs,
     maxCalls,
     tls: tls as { cert: string; key: string; ca?: string } | undefined,

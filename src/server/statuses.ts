@@ -31,6 +31,8 @@ export const statuses: Record<ErrorCode, [grpc: status, http: number]> = {
   DATABASE_LOCKED: [status.UNAVAILABLE, 503],
   UNAVAILABLE: [status.UNAVAILABLE, 503],
   DISK_FULL: [status.RESOURCE_EXHAUSTED, 507],
+  TOPIC_FULL: [status.RESOURCE_EXHAUSTED, 507],
+  RELEASE_FAILED: [status.UNAVAILABLE, 502],
   STORAGE_FAILED: [status.INTERNAL, 500],
   FILE_FAILED: [status.INVALID_ARGUMENT, 400],
   DAMAGED: [status.DATA_LOSS, 500],

@@ -24,10 +24,10 @@ export function buildChecker(message: DescMessage, checks: Record<string, Check>
   };
 }
 
-/** Doubles stand for whole numbers, but for a factor. Only a page's cursor may be negative. */
+/** Doubles stand for whole numbers, but for a factor or a chance. Only a page's cursor may be negative. */
 function numberCheckOf({ scalar, localName }: DescField): Check | undefined {
   if (scalar !== ScalarType.DOUBLE && scalar !== ScalarType.UINT32) return undefined;
-  const whole = !localName.endsWith('Factor');
+  const whole = !/Factor$|Probability$|^delta$/.test(localName);
   const min = localName === 'after' ? Number.MIN_SAFE_INTEGER : 0;
   const largest = scalar === ScalarType.UINT32 ? maxInt32 : Number.MAX_SAFE_INTEGER;
   const max = localName.endsWith('Ms') ? foreverMs : largest;

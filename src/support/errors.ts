@@ -30,6 +30,8 @@ export type ErrorCode =
   | 'CLOCK_SKEW'
   | 'LINK_REFUSED'
   | 'FORWARDING_LOOP'
+  | 'TOPIC_FULL'
+  | 'RELEASE_FAILED'
   | 'INCOMPATIBLE_DATABASE'
   | 'INTERNAL';
 

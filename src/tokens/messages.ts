@@ -9,6 +9,7 @@ export const actions = [
   ...['add', 'work', 'inspect', 'manage'],
   ...['join', 'assign', 'elect', 'permit', 'checksum'],
   ...['read', 'write'],
+  ...['report', 'release', 'analyze'],
 ] as const satisfies (keyof AllowMessage)[];
 
 export type TokenAction = (typeof actions)[number];

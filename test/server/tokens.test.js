@@ -8,7 +8,7 @@ import { collect, countsOf, failure } from '../support/helpers.js';
 import { onEachDatabase, ServedPlace } from '../support/targets.js';
 
 const denied = failure('PERMISSION_DENIED');
-const nameFields = ['queue', 'pool', 'name', 'family'];
+const nameFields = ['queue', 'pool', 'name', 'family', 'topic'];
 const pathOf = (method) => `/${method.parent.typeName}/${method.name}`;
 
 onEachDatabase((newPlace) => {

@@ -8,9 +8,10 @@ import type { SqliteTarget } from '../connect.js';
 /** A commit or checkpoint is on the disk when it returns. On macOS only `fullfsync` gives that. */
 export const durablePragmas = ['synchronous = full', 'fullfsync = on'];
 
+/** Against the usual 4 KiB, this makes shared commits about 8% quicker, and lone ones 6% slower. */
+const defaultPageBytes = 8192;
+
 const pragmas = [
-  // Against the usual 4 KiB, this makes shared commits about 8% quicker, and lone ones 6% slower.
-  'page_size = 8192',
   'journal_mode = wal',
   ...durablePragmas,
   'temp_store = memory',
@@ -21,7 +22,12 @@ const pragmas = [
 ];
 
 /** Opens the file. A lock fails at once, so that the caller can wait without blocking its thread. */
-export function openFile({ file, create, pragmas: own = [] }: SqliteTarget): BetterSqlite3.Database {
+export function openFile({
+  file,
+  create,
+  pragmas: own = [],
+  pageBytes = defaultPageBytes,
+}: SqliteTarget): BetterSqlite3.Database {
   if (file === undefined) return new BetterSqlite3(':memory:');
   if (create) createFolder(dirname(file));
   else if (!existsSync(file)) {
@@ -30,7 +36,7 @@ export function openFile({ file, create, pragmas: own = [] }: SqliteTarget): Bet
 
   const connection = new BetterSqlite3(file, { timeout: 0 });
   try {
-    for (const pragma of [...pragmas, ...own]) connection.pragma(pragma);
+    for (const pragma of [`page_size = ${pageBytes}`, ...pragmas, ...own]) connection.pragma(pragma);
     return connection;
   } catch (error) {
     connection.close();

@@ -16,9 +16,9 @@ type Stream = ServerDuplexStream<Buffer, Buffer>;
 export interface Route {
   input: DescMessage;
   codec: Codec;
-  maxRequestBytes: number;
+  maxRequestBytes: number | ((metadata: Metadata) => number);
   streamsRequests?: boolean;
-  admit(metadata: Metadata): Visit | Promise<Visit>;
+  admit(metadata: Metadata, peer: string): Visit | Promise<Visit>;
   /** Gives one reply, or a stream of them. */
   run(request: never, visit: Visit): unknown;
 }
@@ -30,16 +30,16 @@ const asItIs = (bytes: Buffer) => bytes;
  * check the token before reading the request, and tell a malformed request from a fault of our own.
  */
 export function addRoute(server: Server, desk: FrontDesk, requestTimeoutMs: number, route: Route): void {
-  const { codec, admit, run } = route;
+  const { codec, admit, run, maxRequestBytes } = route;
 
   async function handle(stream: Stream): Promise<void> {
-    const visit = await admit(stream.metadata);
+    const visit = await admit(stream.metadata, stream.getPeer());
     // This event comes when the stream closes, for whatever reason.
     if (stream.cancelled) return visit.end(desk.visits.hungUp);
     stream.once('cancelled', () => visit.end(desk.visits.hungUp));
 
     const { call } = stream as unknown as { call: unknown };
-    limitRequestSize(call, route.maxRequestBytes);
+    limitRequestSize(call, typeof maxRequestBytes === 'number' ? maxRequestBytes : maxRequestBytes(stream.metadata));
     countRequestBytes(call, (length) => visit.hold(length));
     const result = await run(
       (route.streamsRequests ? readAll(stream, visit) : await readOne(stream, visit)) as never,

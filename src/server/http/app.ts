@@ -8,6 +8,8 @@ import { type Address, formatAddress } from '../../support/network.js';
 import type { FrontDesk } from '../front-desk.js';
 import { type Listener, listenError, stopGraceMs } from '../listener.js';
 import type { Settings } from '../options.js';
+import type { Door } from '../reports/door.js';
+import { mountPreflight, reportRoute } from '../reports/http.js';
 import { statuses } from '../statuses.js';
 import { blobRoutes } from './blob-routes.js';
 import { gatewayRoutes } from './gateway.js';
@@ -20,13 +22,14 @@ import { mountRoute } from './route.js';
 import { scheduleRoutes } from './schedule-routes.js';
 import { stateRoutes } from './state-routes.js';
 
-export async function listenHttp(desk: FrontDesk, address: Address, settings: Settings): Promise<Listener> {
+export async function listenHttp(desk: FrontDesk, address: Address, settings: Settings, door: Door): Promise<Listener> {
   const app = createApp(desk, settings);
   const routes: Route[] = [
     ...jobRoutes(desk),
     ...scheduleRoutes(desk),
     ...blobRoutes(desk),
     ...stateRoutes(desk),
+    reportRoute(desk, door),
     metricsRoute(desk),
     ...gatewayRoutes(desk),
   ];
@@ -47,6 +50,11 @@ export async function listenHttp(desk: FrontDesk, address: Address, settings: Se
     return reply.code(ready ? 200 : 503).send({ status: ready ? 'ok' : 'unavailable' });
   });
 
+  mountPreflight(app, door);
+  return listenOn(app, address, settings);
+}
+
+export async function listenOn(app: FastifyInstance, address: Address, settings: Settings): Promise<Listener> {
   await app.listen({ host: address.host.replace(/[[\]]/g, ''), port: address.port }).catch((error) => {
     throw listenError(address, error);
   });
@@ -64,7 +72,7 @@ export async function listenHttp(desk: FrontDesk, address: Address, settings: Se
   };
 }
 
-function createApp(desk: FrontDesk, { tls, requestTimeoutMs }: Settings): FastifyInstance {
+export function createApp(desk: FrontDesk, { tls, requestTimeoutMs }: Settings): FastifyInstance {
   const timing = {
     requestTimeout: 0,
     headersTimeout: Math.min(requestTimeoutMs, 10_000),

@@ -2,6 +2,7 @@ import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from 'prom-cl
 import { jobStates } from '../../queue/states.js';
 import { decide } from '../authorize.js';
 import type { FrontDesk } from '../front-desk.js';
+import { reportMetrics } from '../reports/metrics.js';
 import type { Route } from './route.js';
 
 /** Prometheus metrics for the whole node, read from the database at each scrape. */
@@ -20,6 +21,7 @@ export function metricsRoute(desk: FrontDesk): Route {
   const oldest = new Gauge({ name: 'waybill_oldest_waiting_seconds', help: 'Age of the oldest ready job', ...byQueue });
   const waits = new Histogram({ name: 'waybill_job_wait_seconds', help: 'From ready to started, sampled', ...timing });
   const runs = new Histogram({ name: 'waybill_job_run_seconds', help: 'From started to done, sampled', ...timing });
+  const measureReports = reportMetrics(desk, registry);
 
   let since = Date.now();
   async function scrape(): Promise<string> {
@@ -36,6 +38,7 @@ export function metricsRoute(desk: FrontDesk): Route {
       for (const ms of waitsMs) waits.observe({ queue }, ms / 1000);
       for (const ms of runsMs) runs.observe({ queue }, ms / 1000);
     }
+    await measureReports();
     return registry.metrics();
   }
 

@@ -41,6 +41,8 @@ export interface Route {
   maxBodyBytes?: number;
   /** Its body may be of any size. It counts its own memory against its token. */
   streamsBody?: boolean;
+  /** In place of the usual demand for a token. */
+  admit?(request: FastifyRequest, reply: FastifyReply): Promise<Visit>;
   handle(incoming: Incoming): Promise<string | AsyncIterable<string> | Reply>;
 }
 
@@ -53,7 +55,7 @@ export function mountRoute(app: FastifyInstance, desk: FrontDesk, route: Route):
   const visits = new WeakMap<FastifyRequest, Visit>();
 
   async function onRequest(request: FastifyRequest, reply: FastifyReply): Promise<void> {
-    const visit = await desk.admit(request.headers.authorization);
+    const visit = await (route.admit?.(request, reply) ?? desk.admit(request.headers.authorization));
     onFinished(request, reply, () => visit.end(desk.visits.hungUp));
     visits.set(request, visit);
     if (!route.streamsBody) visit.hold(Math.min(Number(request.headers['content-length'] ?? 0), maxBodyBytes));
