@@ -1,0 +1,62 @@
+import { backup as backUp } from '../operations/backup.js';
+import { copy as copyNode } from '../operations/copy.js';
+import type { PacksMoved } from '../operations/pack-mover.js';
+import { placeOf } from '../operations/place.js';
+import type { Watch } from '../operations/watch.js';
+import { WaybillError } from '../support/errors.js';
+import { formatBytes } from '../support/limits.js';
+import { exitCodes } from './exit-codes.js';
+import { showStages } from './stage-progress.js';
+import { onStopSignal } from './stop-signals.js';
+import { type SharedFlags, urlOf } from './target.js';
+import { clearLine, countOf, print, printable, toJson, warn } from './terminal.js';
+
+interface CopyFlags extends SharedFlags {
+  fromSchema?: string;
+  fromBlobs?: string;
+}
+
+type Moved = PacksMoved & { rows: number };
+
+export async function backup(folder: string, flags: SharedFlags): Promise<void> {
+  const { schema, blobs } = flags;
+  const [source, target] = [placeOf(urlOf(flags), { schema, blobs }), placeOf(folder)];
+  // It is often run by cron, which mails whatever is written to stderr.
+  const moved = await watched(false, (watch) => backUp(source, target, watch));
+  return report(moved, flags, `Backed up ${describe(moved)} to ${printable(folder)}.`);
+}
+
+export async function copy(from: string, to: string, flags: CopyFlags): Promise<void> {
+  // A new folder keeps its own files, so the shared flags are then the source's.
+  const shared = { schema: flags.schema, blobs: flags.blobs };
+  const [ofSource, ofTarget] = placeOf(to).file ? [shared, {}] : [{ schema: undefined, blobs: undefined }, shared];
+  const source = placeOf(from, {
+    schema: flags.fromSchema ?? ofSource.schema,
+    blobs: flags.fromBlobs ?? ofSource.blobs,
+  });
+  const moved = await watched(!flags.json, (watch) => copyNode(source, placeOf(to, ofTarget), watch));
+  return report(moved, flags, `Copied ${describe(moved)}, and found them the same. Use only the copy from now on.`);
+}
+
+/** Shows progress, and lets Ctrl-C undo the work. */
+function watched(logs: boolean, run: (watch: Watch) => Promise<Moved>): Promise<Moved> {
+  const interrupted = new AbortController();
+  const stopListening = onStopSignal(() =>
+    interrupted.abort(new WaybillError('ABORTED', 'Interrupted. Nothing was kept.')),
+  );
+  return run({ onProgress: showStages(logs), signal: interrupted.signal }).finally(() => {
+    process.stderr.write(clearLine);
+    stopListening();
+  });
+}
+
+function describe({ rows, blobBytes }: Moved): string {
+  return `${countOf(rows, 'row')} and ${blobBytes > 0 ? `${formatBytes(blobBytes)} of` : 'no'} files`;
+}
+
+async function report(moved: Moved, { json }: SharedFlags, text: string): Promise<void> {
+  await print(json ? toJson(moved) : text);
+  if (moved.damagedChunks === 0) return;
+  warn(`The source has ${countOf(moved.damagedChunks, 'damaged chunk')}, so the copy has too. Run \`waybill doctor\`.`);
+  process.exitCode = exitCodes.failed;
+}
