@@ -11,14 +11,15 @@ const labels: Record<Stage['name'], string> = {
   blobs: 'Copying files',
 };
 
-/** Draws a bar if stderr is a terminal. If not, and `logs`, it writes a line for each stage, and now and then. */
+/** Draws a bar if stderr is a terminal. If not, and `logs`, it writes a line as each stage ends, and now and then. */
 export function showStages(logs: boolean): (stage: Stage) => void {
   const { isTTY } = process.stderr;
-  let shown = { name: '', at: 0 };
+  let shown = { name: '', at: 0, done: 0 };
   return ({ name, unit, done, total }) => {
     const at = performance.now();
-    if (name === shown.name && at - shown.at < (isTTY ? redrawMs : logEveryMs)) return;
-    shown = { name, at };
+    if (name !== shown.name) shown = { name, at: isTTY ? -Infinity : at, done: -1 };
+    if (done === shown.done || (done < total && at - shown.at < (isTTY ? redrawMs : logEveryMs))) return;
+    shown = { name, at, done };
     const show = (amount: number) => (unit === 'bytes' ? formatBytes(amount) : amount.toLocaleString('en-US'));
     const amounts = `${show(done)} of ${show(total)}`;
     if (isTTY) redraw(`${barOf(done, total)} ${labels[name]}: ${amounts}`);

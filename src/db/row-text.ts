@@ -1,6 +1,6 @@
 import type { Table } from './bulk.js';
 
-// A row as PostgreSQL's COPY writes it, to the letter, so that the rows of the two databases can be compared as text.
+// A row as PostgreSQL's COPY writes it, so that it needs no converting there, and rows can be compared as text.
 
 type Value = string | number | Buffer | null;
 
@@ -27,18 +27,12 @@ const codecs: Record<Table['columns'][number]['type'], Codec> = {
     read: (text) => (text.includes('\\') ? text.replace(/\\(.)/g, (_, letter) => escaped[letter] as string) : text),
   },
   integer: { write: String, read: Number },
-  real: { write: writeReal, read: Number },
+  real: { write: String, read: Number },
   bytes: {
     write: (bytes: Buffer) => `\\\\x${bytes.toString('hex')}`,
     read: (text) => Buffer.from(text.slice(3), 'hex'),
   },
 };
-
-function writeReal(value: number): string {
-  const [digits, power] = value.toExponential().split('e') as [string, string];
-  const plain = !Number.isFinite(value) || (Number(power) >= -4 && Number(power) < 15);
-  return plain ? String(value) : `${digits}e${power[0]}${power.slice(1).padStart(2, '0')}`;
-}
 
 export function rowText({ columns }: Table) {
   const ofColumn = columns.map(({ type }) => codecs[type]);

@@ -50,7 +50,7 @@ async function saveSnapshot(snapshot: BulkSession, { target, file }: Place, layo
       throw new WaybillError('STORAGE_FAILED', `The database is damaged (${damage}). Run \`waybill doctor\`.`);
   } else {
     await migrate(copy, layout.migrations, true);
-    await copyRows(snapshot, copy, layout.tables, watch);
+    await copyRows(snapshot, copy, layout.tables, false, watch);
   }
   await copy.commit();
 }

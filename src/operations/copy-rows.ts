@@ -14,33 +14,35 @@ class Tally {
   }
 }
 
-/** Copies whole tables, then reads them back and compares. Gives the number of rows. */
-export async function copyRows(from: BulkSession, to: BulkSession, tables: Table[], watch: Watch): Promise<number> {
+/** Copies whole tables, and gives the number of rows. With `compare` it then reads them back. */
+export async function copyRows(from: BulkSession, to: BulkSession, tables: Table[], compare: boolean, watch: Watch) {
   const total = await countRows(from, tables);
   const copied = startStage(watch, { name: 'rows', unit: 'rows', total });
   const sent = new Map(tables.map((table) => [table, new Tally()]));
   for (const [table, tally] of sent) {
     async function* tallied(): Lines {
       for await (const lines of from.readTable(table)) {
-        tally.add(lines);
+        if (compare) tally.add(lines);
         copied(lines.length);
         yield lines;
       }
     }
     await to.fillTable(table, tallied(), await from.lastNumber(table));
   }
+  if (compare) await compareRows(to, sent, startStage(watch, { name: 'comparing', unit: 'rows', total }));
+  return total;
+}
 
-  const compared = startStage(watch, { name: 'comparing', unit: 'rows', total });
+async function compareRows(copy: BulkSession, sent: Map<Table, Tally>, compared: (rows: number) => void) {
   for (const [table, { rows, sum }] of sent) {
     const stored = new Tally();
-    for await (const lines of to.readTable(table)) {
+    for await (const lines of copy.readTable(table)) {
       stored.add(lines);
       compared(lines.length);
     }
     if (stored.rows === rows && stored.sum === sum) continue;
     throw differenceError(`${table.name} has ${stored.rows} rows that are not the same as the source's ${rows}`);
   }
-  return total;
 }
 
 export async function countRows(session: BulkSession, tables: Table[]): Promise<number> {

@@ -24,7 +24,7 @@ export async function copy(source: Place, target: Place, watch: Watch = {}): Pro
     await demandEmpty(to, tables);
     using packs = await PackMover.open(from, source.blobs, place.blobs);
 
-    const rows = await copyRows(from, to, tables, watch);
+    const rows = await copyRows(from, to, tables, true, watch);
     let moved: PacksMoved;
     try {
       moved = await packs.move(to, true, watch);

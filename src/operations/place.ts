@@ -15,6 +15,7 @@ export type PlaceOptions = Pick<OpenOptions, 'schema' | 'blobs' | 's3' | 'create
 
 /** The place that `open` would use, given the same. */
 export function placeOf(url: string | undefined, options: PlaceOptions = {}): Place {
+  demand(url?.trim() !== '', 'A folder or URL is empty. Check the variable that should hold it');
   demand(
     !/^(grpcs?:|:memory:$)/i.test(url ?? ''),
     "This works on a node's own storage. Give its folder or its PostgreSQL URL, and not a server's",

@@ -5,7 +5,8 @@ import { backup } from '../../dist/operations/backup.js';
 import { PackMover } from '../../dist/operations/pack-mover.js';
 import { flipBit, MiB, noise, packsOf } from '../support/content.js';
 import { collect, failure } from '../support/helpers.js';
-import { onEachDatabase, SqlitePlace } from '../support/targets.js';
+import { mountSmallDisk } from '../support/small-disk.js';
+import { has, onEachDatabase, SqlitePlace, temporaryFolder } from '../support/targets.js';
 import { populate, storageOf, survey } from '../support/whole-node.js';
 
 const inline = { thread: false };
@@ -120,4 +121,19 @@ test('until it is whole a backup does not open, and one that is stopped leaves n
   await expect(backingUp).rejects.toEqual(failure('ABORTED'));
   expect(stop.signal.reason).toEqual(['unfinished']);
   expect(existsSync(saved.url)).toBe(false);
+});
+
+test.skipIf(!has.mount)('a node with a full disk can be backed up, and a full target keeps nothing', async () => {
+  const disk = temporaryFolder();
+  mountSmallDisk(disk);
+  const [place, saved] = [new SqlitePlace(join(disk, 'data')), new SqlitePlace()];
+  const queue = await place.queue(inline);
+  await queue.add('kept', { files: { scan: noise(1, 100) } });
+  expect(() => writeFileSync(join(disk, 'rest'), Buffer.alloc(4 * MiB))).toThrow(/ENOSPC/);
+
+  await backup(storageOf(place), storageOf(saved));
+  expect(await collect((await saved.queue(inline)).list())).toMatchObject([{ data: 'kept' }]);
+  const beside = new SqlitePlace(join(disk, 'saved'));
+  await expect(backup(storageOf(saved), storageOf(beside))).rejects.toEqual(failure('DISK_FULL'));
+  expect(existsSync(beside.url)).toBe(false);
 });

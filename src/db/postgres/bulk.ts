@@ -4,6 +4,7 @@ import { from as copyFrom, to as copyTo } from 'pg-copy-streams';
 import { type BulkAccess, type BulkSession, bulkPatienceMs, inUseError, type Lines, type Table } from '../bulk.js';
 import type { PostgresTarget } from '../connect.js';
 import type { Dialect } from '../dialect.js';
+import { rowText } from '../row-text.js';
 import type { Rule } from '../transaction.js';
 import { Borrower } from './borrowed.js';
 import { postgresDialect } from './dialect.js';
@@ -98,6 +99,9 @@ export class PostgresBulk implements BulkSession {
   }
 
   async *readTable(table: Table): Lines {
+    const { read, write } = rowText(table);
+    // PostgreSQL spells some fractions in its own way.
+    const respell = table.columns.some(({ type }) => type === 'real');
     let unended = '';
     try {
       const stream = this.#client.query(copyTo(`copy ${this.#columnsOf(table)} to stdout`));
@@ -105,7 +109,7 @@ export class PostgresBulk implements BulkSession {
         const lines: string[] = text.split('\n');
         lines[0] = unended + lines[0];
         unended = lines.pop() as string;
-        yield lines;
+        yield respell ? lines.map((line) => write(read(line))) : lines;
       }
     } catch (error) {
       throw explain(error);

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type BetterSqlite3 from 'better-sqlite3';
+import { concat } from '../../support/groups.js';
 import { batchLimits } from '../../support/limits.js';
 import { type BulkAccess, type BulkSession, bulkPatienceMs, inUseError, type Lines, type Table } from '../bulk.js';
 import type { SqliteTarget } from '../connect.js';
@@ -12,6 +13,7 @@ import { openFile } from './file.js';
 import { Prepared } from './prepared.js';
 
 const pagesAtOnce = 1000;
+const rowsAtOnce = 16;
 const columnTypes = { TEXT: 'text', INTEGER: 'integer', BLOB: 'bytes' } as const;
 
 const quoted = ({ name }: { name: string }) => `"${name}"`;
@@ -95,16 +97,13 @@ export class SqliteBulk implements BulkSession {
 
   fillTable(table: Table, batches: Lines, lastNumber: number): Promise<void> {
     const connection = this.#connection;
-    const { read } = rowText(table);
     return this.#explained(async () => {
       // An index is built much sooner from all its rows than a row at a time.
       const indexes = this.#indexesOf(table.name);
       for (const index of indexes) connection.exec(`drop index ${quoted(index)}`);
       connection.exec(`delete from ${quoted(table)}`);
-      const insert = connection.prepare(
-        `insert into ${quoted(table)} (${table.columns.map(quoted)}) values (${table.columns.map(() => '?')})`,
-      );
-      for await (const lines of batches) for (const line of lines) insert.run(...read(line));
+      const insert = this.#inserterOf(table);
+      for await (const lines of batches) insert(lines);
       for (const { sql } of indexes) connection.exec(sql);
 
       if (lastNumber <= (await this.lastNumber(table)) || !this.#keepsNumber(table)) return;
@@ -139,6 +138,21 @@ export class SqliteBulk implements BulkSession {
   }
 
   readonly [Symbol.asyncDispose] = this.close;
+
+  #inserterOf(table: Table): (lines: string[]) => void {
+    const { read } = rowText(table);
+    const tuple = `(${table.columns.map(() => '?')})`;
+    const into = `insert or rollback into ${quoted(table)} (${table.columns.map(quoted)})`;
+    const prepare = (rows: number) => this.#connection.prepare(`${into} values ${Array(rows).fill(tuple)}`);
+    const [many, one] = [prepare(rowsAtOnce), prepare(1)];
+    return (lines) => {
+      let start = 0;
+      for (; start + rowsAtOnce <= lines.length; start += rowsAtOnce) {
+        many.run(...concat(lines.slice(start, start + rowsAtOnce).map(read)));
+      }
+      for (const line of lines.slice(start)) one.run(...read(line));
+    };
+  }
 
   #count(table: { name: string }): number {
     return this.#column<number>(`select count(*) from ${quoted(table)}`)[0] as number;

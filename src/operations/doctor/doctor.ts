@@ -43,7 +43,7 @@ export async function examine({ place, open }: Patient, quick: boolean, hear: He
     await run('settings', () => examiner.judgeSettings());
     await run('clock', () => checkClock(session));
     hasPacks = (await measurePacks(session)).packs > 0;
-    return checkIntegrity(examiner, tables, quick);
+    return await checkIntegrity(examiner, tables, quick);
   }
 
   if (place) {
@@ -53,7 +53,7 @@ export async function examine({ place, open }: Patient, quick: boolean, hear: He
     });
     await run('disk', () => checkDisks(place));
     // An open Waybill does upkeep, which must not write to a damaged database.
-    if (!tell('integrity', integrity)) return skip(['links', 'blobs'], 'The database must be mended first.');
+    if (!tell('integrity', integrity)) return skip(['links', 'blobs'], 'The database comes first.');
   }
 
   await using waybill = await open();
@@ -64,7 +64,10 @@ export async function examine({ place, open }: Patient, quick: boolean, hear: He
   else await run('blobs', () => checkBlobs(waybill.blobs, quick));
 }
 
-/** An error's message has its own remedy. */
+/** An error's message has its own remedy, unless the data is at fault. */
 function asProblem(error: unknown): Finding[] {
-  return [problem(messageOf(error), 'Mend that, or if the data is damaged, restore a backup. Then run this again.')];
+  const mayBeDamage = hasCode(error, 'STORAGE_FAILED', 'INCOMPATIBLE_DATABASE');
+  return [
+    problem(messageOf(error), mayBeDamage ? 'If the data is damaged, restore a backup.' : 'Then run this again.'),
+  ];
 }
