@@ -16,7 +16,7 @@ import type { ServerTarget } from './support/server-target.js';
 import { serverTarget } from './support/server-target.js';
 
 export interface OpenOptions {
-  /** Create the folder if it holds no data yet. Default true. */
+  /** Create the folder or schema if it holds no data yet. Default true. */
   create?: boolean;
   /** Hears of trouble in the background, such as a lost database. By default it goes to stderr. */
   onError?: (error: WaybillError) => void;
@@ -114,7 +114,7 @@ export function resolveOpen(url: unknown, given: unknown) {
   const target: Target | ServerTarget = /^grpcs?:\/\//i.test(place)
     ? serverTarget(place, { token, tls, insecure })
     : /^postgres(ql)?:\/\//i.test(place)
-      ? { kind: 'postgres', url: checkUrl(place), schema, poolSize, stallTimeoutMs: Math.ceil(leaseMs / 2) }
+      ? { kind: 'postgres', url: checkUrl(place), schema, create, poolSize, stallTimeoutMs: Math.ceil(leaseMs / 2) }
       : { kind: 'sqlite', file: fileOf(place), create, threads: thread };
 
   const replication = {

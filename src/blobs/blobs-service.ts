@@ -20,7 +20,7 @@ const maxFetches = 8;
 
 export function blobsService(
   db: Database,
-  openDepot: () => Promise<Depot>,
+  { open: openDepot, openToRead }: Record<'open' | 'openToRead', () => Promise<Depot>>,
   mill: Mill,
   collectAll: (signal: AbortSignal) => Promise<number>,
 ): Implementation<typeof Blobs> {
@@ -41,7 +41,7 @@ export function blobsService(
   }
 
   const read = async <Result>(rule: Parameters<typeof db.read<Result>>[0]) => {
-    await openDepot();
+    await openToRead();
     return db.read(rule);
   };
 
@@ -88,7 +88,7 @@ export function blobsService(
 
     delete: async (request, { caller }) => ({ removed: await db.write((tx) => deleteBlob(tx, caller, request)) }),
 
-    read: (request, { caller }) => fetches.pass(async () => readBlob(db, await openDepot(), caller, request)),
+    read: (request, { caller }) => fetches.pass(async () => readBlob(db, await openToRead(), caller, request)),
 
     stat: ({ blob }, { caller }) =>
       read(async (tx) => {
@@ -107,10 +107,10 @@ export function blobsService(
     listHolders: (request, { caller }) => read(async (tx) => ({ holders: await listHolders(tx, caller, request) })),
 
     async collect(_, { signal }) {
-      await openDepot();
+      await openToRead();
       return { freedBytes: await collectAll(signal) };
     },
 
-    verify: async (_, { signal }) => verify(db, await openDepot(), mill, signal),
+    verify: async (_, { signal }) => verify(db, await openToRead(), mill, signal),
   };
 }

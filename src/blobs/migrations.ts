@@ -85,6 +85,8 @@ export const migrations: Migration[] = [
       schema.createIndex('packsSparse').on('packs').column('restUntil').where(isSparse),
       schema.createIndex('packsSmall').on('packs').column('restUntil').where(isSmall),
 
+      schema.createTable('packHolds').addColumn('id', types.id, key).addColumn('until', types.integer, required),
+
       schema
         .createTable('blobStore')
         .addColumn('one', 'integer', key)

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import type { Database } from '../db/database.js';
+import type { Database, Transactor } from '../db/database.js';
 import type { Params } from '../db/statement.js';
 import { WaybillError } from '../support/errors.js';
+import { keepSuccess } from '../support/keep-success.js';
 import { Depot } from './depot.js';
-import { type Location, openStore, type Store } from './stores/store.js';
+import { isBeside, type Location, openStore, type Store } from './stores/store.js';
 import { type BlobTables, statement } from './tables.js';
 
 const selectMarker = statement((db) => db.selectFrom('blobStore').select(['marker', 'beside']));
@@ -18,9 +19,7 @@ const claimMarker = statement((db, $: Params<Omit<BlobTables['blobStore'], 'one'
 
 /** Opens the store on first use, and again after a failure. */
 export function depotOpener(db: Database, location: Location | undefined) {
-  let opening: Promise<Depot> | undefined;
-
-  async function open(): Promise<Depot> {
+  const openUnchecked = keepSuccess(async () => {
     if (!location) {
       throw new WaybillError(
         'INVALID_ARGUMENT',
@@ -29,24 +28,27 @@ export function depotOpener(db: Database, location: Location | undefined) {
       );
     }
     const store = await openStore(location);
-    const beside = location.kind === 'folder' && location.beside;
-    await checkStore(db, store, beside);
-    if (location.kind !== 'folder' || beside) return new Depot(db, store);
+    if (location.kind !== 'folder' || location.beside) return { store, depot: new Depot(db, store) };
     // A shared folder can be unmounted at any time, and leave an empty one in its place.
     const put: Store['put'] = (name, parts) => checkStore(db, store, false).then(() => store.put(name, parts));
-    return new Depot(db, { ...store, put });
-  }
+    return { store, depot: new Depot(db, { ...store, put }) };
+  });
+
+  const open = keepSuccess(async () => {
+    const { store, depot } = await openUnchecked();
+    await checkStore(db, store, isBeside(location));
+    return depot;
+  });
 
   return {
-    open(): Promise<Depot> {
-      opening ??= open().catch((error) => {
-        opening = undefined;
-        throw error;
-      });
-      return opening;
+    open,
+    /** A reader must not make a store, or bind a database that has none yet to a mistyped one. */
+    async openToRead(): Promise<Depot> {
+      if (open.kept || (await db.read((tx) => tx.first(selectMarker, {})))) return open();
+      return (await openUnchecked()).depot;
     },
     close: () =>
-      opening?.then(
+      openUnchecked.kept?.then(
         ({ store }) => store.close?.(),
         () => {},
       ),
@@ -54,7 +56,7 @@ export function depotOpener(db: Database, location: Location | undefined) {
 }
 
 /** A process with another store would acknowledge packs that the rest can't read, so the first store gets a marker. */
-async function checkStore(db: Database, store: Store, beside: boolean): Promise<void> {
+export async function checkStore(db: Transactor, store: Store, beside: boolean): Promise<void> {
   let known = await db.read((tx) => tx.first(selectMarker, {}));
   if (!known) {
     const marker = `waybill-store-${randomUUID()}`;

@@ -13,7 +13,7 @@ export function blobsPart({ db }: Context, location: Location | undefined, threa
   return {
     migrations,
     upkeep: location ? [collector.task] : [],
-    services: { blobs: blobsService(db, depot.open, mill, collector.collectAll) },
+    services: { blobs: blobsService(db, depot, mill, collector.collectAll) },
     /** What links share with it. */
     shared: { openDepot: depot.open },
     close: () => Promise.all([depot.close(), mill.close()]),

@@ -57,6 +57,7 @@ export interface BlobTables {
   blobNudges: { seq: Generated<number>; blob: number };
   chunks: ChunkRow;
   packs: PackRow;
+  packHolds: { id: string; until: number };
   /** Its one row names the file by which the store of this database's packs is known. */
   blobStore: { one: number; marker: string; beside: number };
 }

@@ -9,11 +9,14 @@ export function setting(flags: string, description: string): Option {
   return option.env(`WAYBILL_${option.name().toUpperCase().replaceAll('-', '_')}`);
 }
 
+export function withExamples(command: Command, ...examples: string[]): Command {
+  return command.addHelpText('after', `\nExamples:\n${examples.map((example) => `  ${example}`).join('\n')}`);
+}
+
 /** Adds a command that takes the shared options, and has examples in its help. */
 export function define(parent: Command, usage: string, description: string, ...examples: string[]): Command {
-  return parent
-    .command(usage)
-    .description(description)
-    .configureHelp({ showGlobalOptions: true })
-    .addHelpText('after', `\nExamples:\n${examples.map((example) => `  ${example}`).join('\n')}`);
+  return withExamples(
+    parent.command(usage).description(description).configureHelp({ showGlobalOptions: true }),
+    ...examples,
+  );
 }

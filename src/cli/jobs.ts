@@ -4,7 +4,7 @@ import type { Action } from '../queue/states.js';
 import { formatBytes } from '../support/limits.js';
 import { check, wholeNumber } from '../support/options.js';
 import { briefly, type SharedFlags, withWaybill } from './target.js';
-import { countOf, print, printableLines, printJsonArray, printTable, shorten, toJson, warn } from './terminal.js';
+import { countOf, print, printJsonArray, printTable, shorten, toJson, warn } from './terminal.js';
 
 interface JobsFlags extends SharedFlags {
   state?: JobState;
@@ -84,5 +84,5 @@ function describe({ error: _, errors, logs, files, data, result, progress, ...fa
     return `\nAttempt ${attempt} failed at ${at.toISOString()}:\n${text}`;
   });
   const lines = logs.map(({ at, text }, index) => `${index === 0 ? '\nLog:\n' : ''}${at.toISOString()}  ${text}`);
-  return printableLines([...fields, ...lines, ...failures].join('\n'));
+  return [...fields, ...lines, ...failures].join('\n');
 }

@@ -1,7 +1,5 @@
 #!/usr/bin/env node
-import { exitCodeOf } from './exit-codes.js';
-import { createProgram } from './program.js';
-import { warn } from './terminal.js';
+import { run } from './run.js';
 
 // A reader such as `head` may leave early, which is no failure.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
@@ -11,10 +9,4 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 // Nor must work stop because nobody reads its warnings any more.
 process.stderr.on('error', () => {});
 
-try {
-  await createProgram().parseAsync();
-} catch (error) {
-  process.exitCode = exitCodeOf(error);
-  // Commander has printed its own.
-  if (!(error instanceof Error && error.name === 'CommanderError')) warn(error);
-}
+await run(process.argv.slice(2));

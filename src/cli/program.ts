@@ -1,7 +1,8 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { defineBlobs } from './blob-commands.js';
-import { define, setting } from './define.js';
+import { define, setting, withExamples } from './define.js';
+import { defineOperations } from './operation-commands.js';
 import { defineQueueCommands } from './queue-commands.js';
 import { defineReports } from './report-commands.js';
 import { defineLinks, defineState } from './state-commands.js';
@@ -24,14 +25,15 @@ export function createProgram(): Command {
     .exitOverride();
 
   defineQueueCommands(program);
-  defineBlobs(program.command('blobs').description('put, get, list, delete or check files'));
-  defineState(program.command('state').description('get, put, list, watch or delete keys'));
+  defineBlobs(define(program, 'blobs', 'put, get, list, delete or check files', 'waybill blobs ls'));
+  defineState(define(program, 'state', 'get, put, list, watch or delete keys', 'waybill state ls'));
   defineLinks(program);
   defineReports(program);
   defineWorkers(program);
   defineServe(program);
-  defineTokens(program.command('tokens').description('create, list, rotate or revoke tokens'));
-  return program;
+  defineTokens(define(program, 'tokens', 'create, list, rotate or revoke tokens', 'waybill tokens list'));
+  defineOperations(program);
+  return withExamples(program, `waybill add emails '{"to":"ops@example.com"}'`, 'waybill stats', 'waybill help doctor');
 }
 
 function defineWorkers(program: Command): void {

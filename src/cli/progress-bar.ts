@@ -2,7 +2,7 @@ import type { JobCounts, Progress, Queue } from '../index.js';
 import { formatBytes } from '../support/limits.js';
 import { clearLine } from './terminal.js';
 
-const redrawMs = 200;
+export const redrawMs = 200;
 const barWidth = 24;
 
 /** Draws how far the queue has come since `before`, if stderr is a terminal. Returns the way to erase it. */
@@ -45,11 +45,11 @@ export function showTransfer() {
   };
 }
 
-function redraw(line: string): void {
+export function redraw(line: string): void {
   process.stderr.write(clearLine + line.slice(0, (process.stderr.columns || 80) - 1));
 }
 
-function barOf(done: number, total: number): string {
+export function barOf(done: number, total: number): string {
   const filled = total === 0 ? 0 : Math.floor(barWidth * Math.min(1, done / total));
   return '█'.repeat(filled).padEnd(barWidth, '░');
 }

@@ -9,8 +9,8 @@ export function defineQueueCommands(program: Command): void {
   defineAdd(program);
   defineWork(program);
   defineControls(program);
-  defineJobs(program.command('jobs').description('list, show, retry, cancel or purge jobs'));
-  defineSchedules(program.command('schedules').description('set, list or remove schedules'));
+  defineJobs(define(program, 'jobs', 'list, show, retry, cancel or purge jobs', 'waybill jobs list emails'));
+  defineSchedules(define(program, 'schedules', 'set, list or remove schedules', 'waybill schedules list reports'));
 }
 
 /** The options that run-flags.ts reads. */

@@ -4,10 +4,14 @@ import { serve as startServer } from '../server/index.js';
 import { readConfig, type ServeFlags } from './config.js';
 import { announceServer } from './local-servers.js';
 import { onStopSignal } from './stop-signals.js';
+import { printableLines } from './terminal.js';
 
 export async function serve(flags: ServeFlags): Promise<void> {
   const config = await readConfig(flags);
-  const logger = pino({ level: config.level, formatters: { level: (level) => ({ level }) } }, process.stdout);
+  const logger = pino(
+    { level: config.level, formatters: { level: (level) => ({ level }) }, hooks: { streamWrite: printableLines } },
+    process.stdout,
+  );
   const stopped = new Promise<void>((resolve) => onStopSignal(resolve));
 
   const waybill = await open(config.url, {

@@ -16,11 +16,12 @@ export function printable(text: string): string {
 
 /** Like `printable`, but keeps line breaks. */
 export function printableLines(text: string): string {
-  return text.split(/\r?\n/).map(printable).join('\n');
+  return text.replace(/\r\n/g, '\n').replace(unsafe, (code) => (code === '\n' ? code : escapeCode(code)));
 }
 
-export async function print(line: string): Promise<void> {
-  if (!process.stdout.write(`${line}\n`)) await once(process.stdout, 'drain');
+/** Whatever the text, its line breaks are the only control codes that get through. */
+export async function print(text: string): Promise<void> {
+  if (!process.stdout.write(`${printableLines(text)}\n`)) await once(process.stdout, 'drain');
 }
 
 /** Takes the cursor back over a progress bar. */

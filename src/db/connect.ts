@@ -19,6 +19,7 @@ export interface PostgresTarget {
   kind: 'postgres';
   url: string;
   schema: string;
+  create: boolean;
   poolSize: number;
   /** The server ends a transaction whose process has been silent for this long. */
   stallTimeoutMs: number;

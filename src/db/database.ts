@@ -10,6 +10,9 @@ import { type Chore, type Rule, Transaction } from './transaction.js';
 /** The application's own calls have finished by now, so only upkeep and heartbeats are given up. */
 const closePatienceMs = 500;
 
+/** Whatever can run rules. */
+export type Transactor = Pick<Database, 'dialect' | 'read' | 'write'>;
+
 /** SQLite or PostgreSQL, as the parts see it. No write resolves before its commit is synced. */
 export class Database {
   readonly dialect: Dialect;

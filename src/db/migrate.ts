@@ -1,6 +1,6 @@
 import type { ColumnDefinitionBuilder, Compilable, RawBuilder } from 'kysely';
 import { WaybillError } from '../support/errors.js';
-import type { Database } from './database.js';
+import type { Transactor } from './database.js';
 import type { Dialect } from './dialect.js';
 import { type Params, rawStatement, statementsOn } from './statement.js';
 import type { Transaction } from './transaction.js';
@@ -32,7 +32,7 @@ const insertApplied = statement((db, $: Params<Applied>) =>
   db.insertInto('migrations').values({ name: $.name, breaking: $.breaking, appliedAt: $.appliedAt }),
 );
 
-const ledger: Migration = {
+export const ledger: Migration = {
   name: 'ledger',
   breaking: true,
   steps: ({ builder, types, foundation }) => [
@@ -46,7 +46,7 @@ const ledger: Migration = {
 };
 
 /** Brings the schema up to date in one transaction, or with `apply` false only checks that it is. */
-export async function migrate(db: Database, migrations: Migration[], apply: boolean): Promise<void> {
+export async function migrate(db: Transactor, migrations: Migration[], apply: boolean): Promise<void> {
   const known = [ledger, ...migrations];
   if ((await db.read((tx) => findPending(tx, known))).length === 0) return;
   if (!apply) {
@@ -65,8 +65,19 @@ export async function migrate(db: Database, migrations: Migration[], apply: bool
   });
 }
 
+/** Refuses a database that Waybill has never opened. */
+export async function demandData(db: Transactor): Promise<void> {
+  if (await db.read((tx) => tx.first(findLedger, {}))) return;
+  throw new WaybillError('NOT_FOUND', 'There is no Waybill data in this database. Check the URL and the schema.');
+}
+
+/** None, if Waybill has never opened this database. */
+export async function findApplied(tx: Transaction): Promise<Omit<Applied, 'appliedAt'>[]> {
+  return (await tx.first(findLedger, {})) ? tx.all(selectApplied, {}) : [];
+}
+
 async function findPending(tx: Transaction, known: Migration[]): Promise<Migration[]> {
-  const applied = (await tx.first(findLedger, {})) ? await tx.all(selectApplied, {}) : [];
+  const applied = await findApplied(tx);
   const alien = applied.find(({ name, breaking }) => breaking && !known.some((ours) => ours.name === name));
   if (alien) {
     throw new WaybillError(

@@ -1,7 +1,7 @@
 import { blobsPart } from '../blobs/part.js';
 import { annexesOf } from '../db/annex.js';
 import { connect, type Target } from '../db/connect.js';
-import { migrate } from '../db/migrate.js';
+import { demandData, migrate } from '../db/migrate.js';
 import type { Part } from '../db/part.js';
 import { keepUp } from '../db/upkeep.js';
 import type { Dial } from '../links/context.js';
@@ -45,8 +45,9 @@ export async function openEngine(config: BackendConfig & { target: Target }, hoo
   const shuffler = shufflerPart({ ...context, callOut, report }, annexesOf(db, config.target, surroundings));
   const parts: Part<unknown>[] = [placement, blobs, queue, state, links, shuffler, tokens];
   db.chores.push(...parts.flatMap((part) => part.chores ?? []));
+  const migrations = parts.flatMap((part) => part.migrations);
   try {
-    const migrations = parts.flatMap((part) => part.migrations);
+    if (!config.target.create) await demandData(db);
     await migrate(db, migrations, config.migrate);
   } catch (error) {
     await db.close();
@@ -56,6 +57,7 @@ export async function openEngine(config: BackendConfig & { target: Target }, hoo
   const leads = upkeepLeadership(context);
   const upkeep = parts.flatMap((part) => part.upkeep).map((task) => keepUp(task, context, leads, report));
   return {
+    migrations,
     services: bind(engineServices, {
       ...placement.services,
       ...queue.services,

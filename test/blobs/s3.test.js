@@ -1,11 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { backup } from '../../dist/operations/backup.js';
+import { copy } from '../../dist/operations/copy.js';
 import { ManualClock } from '../support/clock.js';
 import { insert, KiB, MiB, noise, sha256 } from '../support/content.js';
 import { collect, failure } from '../support/helpers.js';
 import { startProxy } from '../support/proxy.js';
 import { startS3 } from '../support/s3-server.js';
-import { has, PostgresPlace } from '../support/targets.js';
+import { has, PostgresPlace, SqlitePlace } from '../support/targets.js';
+import { storageOf } from '../support/whole-node.js';
 
 describe.skipIf(!has.s3 || !has.postgres)('on PostgreSQL and S3', () => {
   let s3;
@@ -23,6 +26,20 @@ describe.skipIf(!has.s3 || !has.postgres)('on PostgreSQL and S3', () => {
     };
     return place;
   }
+
+  test('a folder is copied here, and from here is backed up and copied to a folder', async () => {
+    const [first, place, saved, last] = [new SqlitePlace(), newPlace(), new SqlitePlace(), new SqlitePlace()];
+    const waybill = await first.open();
+    const { id } = await waybill.blobs.put(noise(1, MiB));
+    await waybill.close();
+
+    await copy(storageOf(first), storageOf(place));
+    await backup(storageOf(place), storageOf(saved));
+    await copy(storageOf(place), storageOf(last));
+    for (const each of [place, saved, last]) {
+      expect(sha256(await (await each.open({ thread: false })).blobs.bytes(id))).toBe(sha256(noise(1, MiB)));
+    }
+  });
 
   test('what one machine puts, another reads, and collection returns the space', async () => {
     const place = newPlace();

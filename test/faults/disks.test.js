@@ -1,20 +1,12 @@
-import { execFileSync } from 'node:child_process';
-import { chownSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { chownSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { MiB, noise, packBytes } from '../support/content.js';
 import { collect, countsOf, failure, range } from '../support/helpers.js';
 import { startPostgres } from '../support/postgres-server.js';
 import { start, startActor } from '../support/processes.js';
+import { mountSmallDisk } from '../support/small-disk.js';
 import { has, PostgresPlace, SqlitePlace, temporaryFolder } from '../support/targets.js';
-
-function mountSmallDisk(folder) {
-  execFileSync('mount', ['-t', 'tmpfs', '-o', 'size=24m', 'tmpfs', folder]);
-  onTestFinished(() => execFileSync('umount', ['--lazy', folder]));
-  const ballast = join(folder, 'ballast');
-  writeFileSync(ballast, Buffer.alloc(20 * 1024 * 1024));
-  return () => rmSync(ballast);
-}
 
 async function ownServer() {
   const server = await startPostgres();

@@ -31,6 +31,8 @@ export type Location =
   | ({ kind: 's3'; bucket: string; prefix: string } & S3Settings)
   | { kind: 'memory' };
 
+export const isBeside = (location: Location | undefined) => location?.kind === 'folder' && location.beside;
+
 /** Loads only the code that `location` needs. */
 export async function openStore(location: Location): Promise<Store> {
   if (location.kind === 's3') return (await import('./s3.js')).openS3(location);

@@ -1,6 +1,7 @@
 import { type Kysely, sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import { partition } from '../../support/groups.js';
+import { nothingIsHeld } from '../rules/holds.js';
 import { restPacks } from '../rules/packs.js';
 import { type BlobTables, isUnstored, statement } from '../tables.js';
 import type { Now, Stage } from './stage.js';
@@ -10,7 +11,7 @@ const packsAtOnce = 32;
 const retryMs = 60_000;
 
 const due = (db: Kysely<BlobTables>, $: Params<Now>) =>
-  db.selectFrom('packs').select('id').where(isUnstored).where('restUntil', '<=', $.now);
+  db.selectFrom('packs').select('id').where(isUnstored).where('restUntil', '<=', $.now).where(nothingIsHeld(db, $));
 
 /** A writer that comes back after this can no longer confirm its pack. */
 const retireDue = statement((db, $: Params<Now>, dialect) =>

@@ -166,7 +166,7 @@ export class PostgresDriver implements Driver {
   };
 }
 
-function checkEncoding(encoding: string): void {
+export function checkEncoding(encoding: string): void {
   if (encoding === 'UTF8' || encoding === 'SQL_ASCII') return;
   throw new WaybillError(
     'INCOMPATIBLE_DATABASE',

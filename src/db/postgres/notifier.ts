@@ -6,6 +6,10 @@ const pollMs = 2000;
 const maxTopicsPerSend = 100;
 const anyTopic = '';
 
+/** Every open Waybill shares this lock on its schema, `$1`, which is how `waybill copy` knows of it. */
+export const presenceKey = "hashtextextended('waybill open ' || $1, 0)";
+const announce = `select pg_backend_pid() as pid, pg_try_advisory_lock_shared(${presenceKey})`;
+
 /** Carries notices between processes by LISTEN and NOTIFY, with polling behind it. */
 export class Notifier {
   readonly #config: pg.ClientConfig;
@@ -57,7 +61,7 @@ export class Notifier {
       .connect()
       .then(async () => {
         await client.query(`listen ${pg.escapeIdentifier(this.#channel)}`);
-        ownProcess = (await client.query('select pg_backend_pid() as pid')).rows[0].pid;
+        ownProcess = (await client.query(announce, [this.#channel])).rows[0].pid;
         this.#hear(undefined);
       })
       .catch(drop);

@@ -21,20 +21,16 @@ const pragmas = [
   `journal_size_limit = ${32 * 1024 * 1024}`,
 ];
 
-/** Opens the file. A lock fails at once, so that the caller can wait without blocking its thread. */
-export function openFile({
-  file,
-  create,
-  pragmas: own = [],
-  pageBytes = defaultPageBytes,
-}: SqliteTarget): BetterSqlite3.Database {
+/** Opens the file. By default a lock fails at once, so that the caller can wait without blocking its thread. */
+export function openFile(target: SqliteTarget, timeout = 0): BetterSqlite3.Database {
+  const { file, create, pragmas: own = [], pageBytes = defaultPageBytes } = target;
   if (file === undefined) return new BetterSqlite3(':memory:');
   if (create) createFolder(dirname(file));
   else if (!existsSync(file)) {
     throw new WaybillError('NOT_FOUND', `There is no Waybill data in ${dirname(file)}. Check the path.`);
   }
 
-  const connection = new BetterSqlite3(file, { timeout: 0 });
+  const connection = new BetterSqlite3(file, { timeout });
   try {
     for (const pragma of [`page_size = ${pageBytes}`, ...pragmas, ...own]) connection.pragma(pragma);
     return connection;
