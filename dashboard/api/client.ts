@@ -1,0 +1,58 @@
+import type { DescService } from '@bufbuild/protobuf';
+import type { Blobs } from '../../src/generated/waybill/v1/blobs_pb.js';
+import type { Links } from '../../src/generated/waybill/v1/links_pb.js';
+import type { Monitor } from '../../src/generated/waybill/v1/monitor_pb.js';
+import type { Pools } from '../../src/generated/waybill/v1/pools_pb.js';
+import type { Queues } from '../../src/generated/waybill/v1/queue_pb.js';
+import type { Schedules } from '../../src/generated/waybill/v1/schedules_pb.js';
+import type { State } from '../../src/generated/waybill/v1/state_pb.js';
+import { WaybillError } from '../../src/support/errors.js';
+import type { Input, Output } from '../../src/support/service.js';
+import { Store } from '../lib/store.js';
+import type { Json, Token } from './messages.js';
+
+type Gateway<Service extends DescService> = {
+  [Name in keyof Service['method']]: (
+    request: Partial<Json<Input<Service['method'][Name]>>>,
+  ) => Promise<Json<Awaited<Output<Service['method'][Name]>>>>;
+};
+
+const patienceMs = 60_000;
+
+/** Who is signed in. Null for nobody, and undefined until that is known. */
+export const viewer = new Store<Token | null | undefined>(undefined);
+
+export async function post<Reply>(path: string, body: object = {}): Promise<Reply> {
+  const response = await fetch(path, {
+    method: 'POST',
+    headers: { 'content-type': 'application/vnd.waybill+json' },
+    body: JSON.stringify(body),
+    signal: AbortSignal.timeout(patienceMs),
+  }).catch(() => {
+    throw new WaybillError('UNAVAILABLE', "The server doesn't answer. Check that it is running, and your connection.");
+  });
+  const reply = await response.json().catch(() => undefined);
+  if (response.ok && reply) return reply;
+  if (reply?.code === 'UNAUTHENTICATED') viewer.set(null);
+  throw new WaybillError(reply?.code ?? 'UNAVAILABLE', reply?.message ?? `The server answered ${response.status}.`);
+}
+
+/** A service of the public JSON gateway. Only its types come from the proto files, so they add nothing to the page. */
+function gateway<Service extends DescService>(name: string): Gateway<Service> {
+  return new Proxy({} as Gateway<Service>, {
+    get: (_, method: string) => (request: object) =>
+      post(`api/waybill.v1.${name}/${method.replace(/^./, (first) => first.toUpperCase())}`, request),
+  });
+}
+
+export const api = {
+  blobs: gateway<typeof Blobs>('Blobs'),
+  links: gateway<typeof Links>('Links'),
+  monitor: gateway<typeof Monitor>('Monitor'),
+  pools: gateway<typeof Pools>('Pools'),
+  queues: gateway<typeof Queues>('Queues'),
+  schedules: gateway<typeof Schedules>('Schedules'),
+  state: gateway<typeof State>('State'),
+};
+
+export const downloadUrl = (blobId: string) => `api/v1/blobs/${encodeURIComponent(blobId)}`;

@@ -1,0 +1,35 @@
+import type { Context } from '../db/part.js';
+import { Monitor } from '../generated/waybill/v1/monitor_pb.js';
+import type { Work } from '../generated/waybill/v1/queue_pb.js';
+import type { Implementation } from '../support/service.js';
+import type { Storage } from './disks.js';
+import { noteAttendance } from './rules/attendance.js';
+import { migrations } from './tables.js';
+import { recordHistory } from './upkeep/record-history.js';
+
+type Service = Implementation<typeof Monitor>;
+
+/** It gives back the queue's `work` service, with an ear on its reviews. */
+export function monitorPart({ db, clock }: Context, work: Implementation<typeof Work>, storage: Storage) {
+  const review: typeof work.review = async (request, call) => {
+    const response = await work.review(request, call);
+    // A worker never waits for this, and its next review makes up for a failure.
+    noteAttendance(db, call.caller, request).catch(() => {});
+    return response;
+  };
+  const monitor = onFirstCall(async () => (await import('./monitor-service.js')).monitorService(db, storage));
+  return { migrations, upkeep: [recordHistory(clock)], services: { monitor, work: { ...work, review } } };
+}
+
+/** Most processes are never looked at, and so never load the code for it. */
+function onFirstCall(load: () => Promise<Service>): Service {
+  let service: Promise<Service> | undefined;
+  const methods = Monitor.methods.map(({ localName }) => [
+    localName,
+    async (...args: [never, never]) => {
+      service ??= load();
+      return (await service)[localName as keyof Service](...args);
+    },
+  ]);
+  return Object.fromEntries(methods);
+}

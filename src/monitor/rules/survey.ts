@@ -1,0 +1,58 @@
+import type { Transaction } from '../../db/transaction.js';
+import { toCounts } from '../../queue/rules/counts.js';
+import { oldestWaiting } from '../../queue/rules/measure.js';
+import { allSettings } from '../../queue/rules/settings.js';
+import { groupBy } from '../../support/groups.js';
+import { type Caller, canSee } from '../../support/service.js';
+import type { SurveyResponse } from '../messages.js';
+import { spans } from '../spans.js';
+import { liveAttendance } from './attendance.js';
+import { readHistories } from './history.js';
+import { takeReadings } from './levels.js';
+
+const lately = { ...spans['2h'], steps: 15 };
+
+/** Covers each queue that holds a job, has been configured, is worked, or has been busy lately. */
+export async function survey(tx: Transaction, caller: Caller): Promise<SurveyResponse> {
+  const [readings, settings, attendance, pointsOf] = await Promise.all([
+    takeReadings(tx),
+    allSettings(tx),
+    liveAttendance(tx),
+    readHistories(tx, lately),
+  ]);
+  const readingOf = new Map(readings.map((reading) => [reading.queue, reading]));
+  const worked = groupBy(
+    attendance.flatMap(({ queues }) => queues),
+    (queue) => queue,
+  );
+
+  async function healthOf(name: string) {
+    const reading = readingOf.get(name);
+    const counts = reading?.counts ?? toCounts([]);
+    const points = reading ? pointsOf(reading) : Array(lately.steps).fill({ done: 0, backlog: 0 });
+    return {
+      name,
+      paused: settings.get(name)?.paused ?? false,
+      counts,
+      processes: worked.get(name)?.length ?? 0,
+      oldestWaitingMs: counts.waiting > 0 ? tx.now - (await oldestWaiting(tx, name)) : 0,
+      doneByMinute: points.map(({ done }) => done),
+      backlogByMinute: points.map(({ backlog }) => backlog),
+    };
+  }
+
+  const names = [...new Set([...readingOf.keys(), ...settings.keys(), ...worked.keys()])];
+  const queues = await Promise.all(
+    names
+      .filter((name) => canSee(caller, name))
+      .sort()
+      .map(healthOf),
+  );
+  return {
+    now: tx.now,
+    queues: queues.filter(
+      ({ name, counts, processes, doneByMinute }) =>
+        settings.has(name) || [processes, ...Object.values(counts), ...doneByMinute].some(Boolean),
+    ),
+  };
+}

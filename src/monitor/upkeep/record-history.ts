@@ -1,0 +1,110 @@
+import { sql } from 'kysely';
+import type { Params } from '../../db/statement.js';
+import type { Transaction } from '../../db/transaction.js';
+import { tryLock } from '../../db/try-lock.js';
+import type { UpkeepTask } from '../../db/upkeep.js';
+import { jobsInState } from '../../queue/rules/by-state.js';
+import { readyAt } from '../../queue/rules/measure.js';
+import type { Clock } from '../../support/clock.js';
+import { type Reading, takeReadings } from '../rules/levels.js';
+import { spans, startOf, stepOf } from '../spans.js';
+import { bulk, statement, type Waits } from '../tables.js';
+
+const everyMs = spans['15m'].stepMs;
+const sampleSize = 50;
+const noWaits: Waits = { waited: 0, waitMs: 0, maxWaitMs: 0 };
+
+const levelColumns = { queue: 'text', done: 'integer', dead: 'integer', backlog: 'integer' } as const;
+const changeColumns = { ...levelColumns, waited: 'integer', waitMs: 'integer', maxWaitMs: 'integer' } as const;
+const summed = ['done', 'dead', 'backlog', 'waited', 'waitMs'] as const;
+
+const selectLatestDone = statement((db, $: Params<{ queue: string; markedAt: number }>) =>
+  jobsInState(db, $.queue, 'done')
+    .select(['createdAt', 'runAt', 'startedAt'])
+    .where('finishedAt', '>=', $.markedAt)
+    .clearOrderBy()
+    .orderBy('finishedAt', 'desc')
+    .limit(sql.lit(sampleSize)),
+);
+
+const addToStep = bulk({ ...changeColumns, stepMs: 'integer', at: 'integer' }, (db, input) =>
+  db
+    .insertInto('history')
+    .columns(['queue', ...summed, 'maxWaitMs', 'stepMs', 'at'])
+    .expression(db.selectFrom(input).selectAll().where(sql.lit(true)))
+    .onConflict((conflict) =>
+      conflict.columns(['stepMs', 'at', 'queue']).doUpdateSet(({ eb, ref }) => ({
+        ...Object.fromEntries(summed.map((name) => [name, eb(`history.${name}`, '+', ref(`excluded.${name}`))])),
+        maxWaitMs: sql`case when history.max_wait_ms > excluded.max_wait_ms
+          then history.max_wait_ms else excluded.max_wait_ms end`,
+      })),
+    ),
+);
+
+/** A pass adds at most one step to a span, so dropping one keeps up. */
+const dropOldestStep = statement((db, $: Params<{ stepMs: number; start: number }>) =>
+  db
+    .deleteFrom('history')
+    .where('stepMs', '=', $.stepMs)
+    .where('at', '=', db.selectFrom('history').select(db.fn.min<number>('at').as('at')).where('stepMs', '=', $.stepMs))
+    .where('at', '<', $.start),
+);
+
+const moveMarks = bulk({ ...levelColumns, at: 'integer' }, (db, input) =>
+  db
+    .insertInto('historyMarks')
+    .columns(['queue', 'done', 'dead', 'backlog', 'at'])
+    .expression(db.selectFrom(input).selectAll().where(sql.lit(true)))
+    .onConflict((conflict) =>
+      conflict.column('queue').doUpdateSet({
+        done: sql`excluded.done`,
+        dead: sql`excluded.dead`,
+        backlog: sql`excluded.backlog`,
+        at: sql`excluded.at`,
+      }),
+    ),
+);
+
+/** As each step ends, writes down how the counts have moved. Jobs do nothing for it, and an idle node writes nothing. */
+export function recordHistory(clock: Clock): UpkeepTask {
+  let opening = true;
+  return {
+    async run(db, leads) {
+      if (!opening && (await db.read(readChanged)).length > 0 && (await leads())) {
+        const waits = await db.read(sampleWaits);
+        await db.write((tx) => record(tx, waits));
+      }
+      opening = false;
+      // A timer can fire a moment early.
+      const leftMs = everyMs - (clock.now() % everyMs);
+      return leftMs < everyMs / 10 ? leftMs + everyMs : leftMs;
+    },
+  };
+}
+
+async function readChanged(tx: Transaction): Promise<Reading[]> {
+  return (await takeReadings(tx)).filter(({ change }) => change.done || change.dead || change.backlog);
+}
+
+async function sampleWaits(tx: Transaction): Promise<Map<string, Waits>> {
+  const samples = (await readChanged(tx)).map(async (reading) => {
+    const jobs = reading.change.done > 0 ? await tx.all(selectLatestDone, reading) : [];
+    const waits = jobs.flatMap((job) => (job.startedAt === null ? [] : Math.max(0, job.startedAt - readyAt(job))));
+    const waitMs = waits.reduce((sum, ms) => sum + ms, 0);
+    return [reading.queue, { waited: waits.length, waitMs, maxWaitMs: Math.max(0, ...waits) }] as const;
+  });
+  return new Map(await Promise.all(samples));
+}
+
+async function record(tx: Transaction, waits: Map<string, Waits>): Promise<void> {
+  if (!(await tryLock(tx, 'history'))) return;
+  const readings = await readChanged(tx);
+  for (const span of Object.values(spans)) {
+    const step = { stepMs: span.stepMs, at: stepOf(span, tx.now - everyMs / 2) };
+    tx.run(addToStep, {
+      rows: readings.map(({ queue, change }) => ({ ...change, ...(waits.get(queue) ?? noWaits), ...step })),
+    });
+    tx.run(dropOldestStep, { stepMs: span.stepMs, start: startOf(span, tx.now) });
+  }
+  tx.run(moveMarks, { rows: readings.map(({ level }) => ({ ...level, at: tx.now })) });
+}
