@@ -11,12 +11,17 @@ export function App() {
   const token = useStore(viewer);
   const { parts } = useStore(route);
   const link = parts[0] === 'sign-in' ? parts[1] : undefined;
+  // What the sign-in page says, whenever it comes to show.
   const [refusal, setRefusal] = useState<Error>();
 
   useEffect(() => {
     if (link) follow(link).then(setRefusal);
     else if (!token) identify().catch((error) => hasCode(error, 'UNAUTHENTICATED') || setRefusal(error));
   }, [link]);
+
+  useEffect(() => {
+    if (token) setRefusal(new Error('Your session has ended. Sign in again.'));
+  }, [token]);
 
   if (link || (token === undefined && !refusal)) return null;
   return token ? <Shell /> : <SignInPage refusal={refusal} />;

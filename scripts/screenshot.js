@@ -11,10 +11,10 @@ const { waybill } = await openSampleNode(folder);
 const server = await serve(waybill, { grpc: false, http: '127.0.0.1:0' });
 const browser = await launchBrowser();
 
-const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, deviceScaleFactor: 1.5 });
+const page = await browser.newPage({ viewport: { width: 1280, height: 1010 }, deviceScaleFactor: 1.5 });
 await page.goto(await server.signInLink());
-await Promise.all([page.getByText('The latest died').waitFor(), page.getByText('Throughput').waitFor()]);
-await page.screenshot({ path: 'docs/dashboard.png', fullPage: true });
+await Promise.all([page.getByText('The latest,').waitFor(), page.getByText('Throughput').waitFor()]);
+await page.screenshot({ path: 'docs/dashboard.png' });
 
 await Promise.all([browser.close(), server.close()]);
 await waybill.close({ grace: 0 });

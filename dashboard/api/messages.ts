@@ -18,6 +18,7 @@ export type Disk = Json<monitor.Disk>;
 export type Entry = Json<state.Entry>;
 export type Failure = Json<queue.Failure>;
 export type Files = Json<blobs.Files>;
+export type HistoryResponse = Json<monitor.HistoryResponse>;
 export type Job = Json<queue.Job>;
 export type JobBrief = Json<monitor.JobBrief>;
 export type Link = Json<links.LinkInfo>;

@@ -38,7 +38,7 @@ function LatestDeath({ concern: { subject: queue, detail } }: { concern: Concern
   if (!job?.error) return <>{detail}</>;
   return (
     <>
-      The latest died {relative(job.finishedAt ?? 0)} of <code>{job.error}</code>
+      The latest, {relative(job.finishedAt ?? 0)}: <code>{job.error}</code>
     </>
   );
 }

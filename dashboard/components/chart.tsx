@@ -6,8 +6,10 @@ export interface Series {
   name: string;
   /** A class that sets the colour. */
   tone: string;
-  /** One for each time. Undefined leaves a gap. */
+  /** One for each time, where it is known. */
   values: (number | undefined)[];
+  /** What the legend says while no time is pointed at. */
+  overall: number | undefined;
 }
 
 interface ChartProps {
@@ -21,8 +23,6 @@ interface ChartProps {
   formatTime(time: number): string;
   /** The height of the scale, given the highest value. */
   roundUp?(highest: number): number;
-  /** What the legend says of a series while no time is pointed at. */
-  summarize(values: number[]): number | undefined;
 }
 
 /** An even number, so that the middle line has a whole one. */
@@ -35,13 +35,13 @@ export function roundUpCount(highest: number): number {
 
 /** The legend reads out the time that the pointer or the arrow keys choose. */
 export function Chart(props: ChartProps) {
-  const { title, unit, shape, times, series, format, formatTime, roundUp = roundUpCount, summarize } = props;
+  const { title, unit, shape, times, series, format, formatTime, roundUp = roundUpCount } = props;
   const [chosen, choose] = useState<number>();
   const last = times.length - 1;
   const heights = times.map((_, index) => series.map(({ values }) => values[index] ?? 0));
   const top = roundUp(Math.max(0, ...(shape === 'bars' ? heights.map(sum) : heights.flat())));
-  const readings = series.map(({ name, tone, values }) => {
-    const value = chosen === undefined ? summarize(values.filter((value) => value !== undefined)) : values[chosen];
+  const readings = series.map(({ name, tone, values, overall }) => {
+    const value = chosen === undefined ? overall : values[chosen];
     return { name, tone, text: value === undefined ? 'none' : format(value) };
   });
   const when = chosen === undefined ? undefined : formatTime(times[chosen] ?? 0);
@@ -120,17 +120,13 @@ function Bars({ stacks, level, top }: { stacks: number[][]; level: number; top: 
 }
 
 function Line({ values, top }: { values: Series['values']; top: number }) {
-  const runs: [x: number, y: number][][] = [];
-  for (const [index, value] of values.entries()) {
-    if (value === undefined) continue;
-    if (values[index - 1] === undefined) runs.push([]);
-    runs.at(-1)?.push([index + 0.5, 100 - (100 * value) / top]);
-  }
-  const trace = (run: number[][]) => `M${run.join('L')}h0`;
+  const points = values.flatMap((value, x) => (value === undefined ? [] : [[x + 0.5, 100 - (100 * value) / top]]));
+  if (points.length === 0) return null;
+  const trace = `M${points.join('L')}h0`;
   return (
     <>
-      <path class="area" d={runs.map((run) => `${trace(run)}V100H${run[0]?.[0]}z`).join('')} />
-      <path class="line" d={runs.map(trace).join('')} />
+      <path class="area" d={`${trace}V100H${points[0]?.[0]}z`} />
+      <path class={points.length === 1 ? 'line lone' : 'line'} d={trace} />
     </>
   );
 }

@@ -24,7 +24,7 @@ export function Failures({ failures }: { failures: Failure[] }) {
                 .slice(0, shownLength)
                 .split(/^/m)
                 .map((line, number) => (
-                  <span key={number} class={/^\s+at .*(node_modules|node:)/.test(line) ? 'muted' : undefined}>
+                  <span key={number} class={classOf(line)}>
                     {line}
                   </span>
                 ))}
@@ -34,6 +34,12 @@ export function Failures({ failures }: { failures: Failure[] }) {
       })}
     </Card>
   );
+}
+
+/** The application's own frames stand out from those of its libraries. */
+function classOf(line: string): string | undefined {
+  if (!/^\s+at /.test(line)) return undefined;
+  return /node_modules|node:/.test(line) ? 'frame muted' : 'frame';
 }
 
 const headline = ({ name, message }: JobError) => [name, message].filter(Boolean).join(': ');

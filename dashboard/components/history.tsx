@@ -1,5 +1,6 @@
 import { spans } from '../../src/monitor/spans.js';
 import { api } from '../api/client.js';
+import type { HistoryResponse } from '../api/messages.js';
 import { dayAndTime, duration, minute, second, shortCount, sum } from '../lib/format.js';
 import { hrefWith, route } from '../lib/router.js';
 import { useLive } from '../lib/use-live.js';
@@ -25,51 +26,62 @@ export function History({ queue }: { queue?: string }) {
           ))}
         </nav>
       </div>
-      <Loaded live={live}>
-        {({ stepMs, points }) => {
-          const shared = { times: points.map(({ at }) => at), formatTime };
-          const of = (name: keyof (typeof points)[number]) => points.map((point) => point[name]);
-          return (
-            <div class="charts">
-              <Chart
-                {...shared}
-                title="Throughput"
-                unit={`jobs per ${duration(stepMs)}`}
-                shape="bars"
-                series={[
-                  { name: 'Done', tone: 'done', values: of('done') },
-                  { name: 'Dead', tone: 'dead', values: of('dead') },
-                ]}
-                format={shortCount}
-                summarize={sum}
-              />
-              <Chart
-                {...shared}
-                title="Backlog"
-                unit="waiting or blocked"
-                shape="lines"
-                series={[{ name: 'Jobs', tone: 'waiting', values: of('backlog') }]}
-                format={shortCount}
-                summarize={(values) => values.at(-1)}
-              />
-              <Chart
-                {...shared}
-                title="Wait time"
-                unit="from ready to started"
-                shape="lines"
-                series={[
-                  { name: 'Mean', tone: 'running', values: of('meanWaitMs') },
-                  { name: 'Longest', tone: 'delayed', values: of('maxWaitMs') },
-                ]}
-                format={duration}
-                roundUp={roundUpDuration}
-                summarize={(values) => values.at(-1)}
-              />
-            </div>
-          );
-        }}
-      </Loaded>
+      <Loaded live={live}>{(history) => <Charts {...history} formatTime={formatTime} />}</Loaded>
     </section>
+  );
+}
+
+function Charts({ stepMs, points, formatTime }: HistoryResponse & { formatTime(time: number): string }) {
+  const shared = { times: points.map(({ at }) => at), formatTime };
+  const of = (name: 'done' | 'dead' | 'backlog') => points.map((point) => point[name]);
+  const timed = points.filter(({ meanWaitMs }) => meanWaitMs !== undefined);
+  const meanMs = sum(timed.map(({ done, meanWaitMs = 0 }) => done * meanWaitMs)) / sum(timed.map(({ done }) => done));
+  const maxMs = Math.max(...timed.map(({ maxWaitMs = 0 }) => maxWaitMs));
+
+  return (
+    <div class="charts">
+      <Chart
+        {...shared}
+        title="Throughput"
+        unit={`jobs per ${duration(stepMs)}`}
+        shape="bars"
+        series={[
+          { name: 'Done', tone: 'done', values: of('done'), overall: sum(of('done')) },
+          { name: 'Dead', tone: 'dead', values: of('dead'), overall: sum(of('dead')) },
+        ]}
+        format={shortCount}
+      />
+      <Chart
+        {...shared}
+        title="Backlog"
+        unit="waiting or blocked"
+        shape="lines"
+        series={[{ name: 'Jobs', tone: 'waiting', values: of('backlog'), overall: points.at(-1)?.backlog }]}
+        format={shortCount}
+      />
+      <Chart
+        {...shared}
+        title="Wait time"
+        unit="from ready to started"
+        shape="lines"
+        series={[
+          {
+            name: 'Longest',
+            tone: 'delayed',
+            values: points.map(({ maxWaitMs }) => maxWaitMs),
+            overall: timed[0] && maxMs,
+          },
+          {
+            name: 'Mean',
+            tone: 'running',
+            values: points.map(({ meanWaitMs }) => meanWaitMs),
+            overall: timed[0] && meanMs,
+          },
+        ]}
+        format={duration}
+        roundUp={roundUpDuration}
+      />
+    </div>
   );
 }
 

@@ -36,7 +36,8 @@ export function JobActions({ queue, target, onDone }: JobActionsProps) {
     const { did, means } = wording[action];
     const verb = capitalize(action);
     const jobs = plural(total, all ? `${target.state} job` : 'job');
-    const question = { title: `${verb} ${jobs} in ${queue}?`, detail: means, verb, harmful: action !== 'retry' };
+    const detail = all ? `This takes every job that is ${target.state} when you confirm. ${means}` : means;
+    const question = { title: `${verb} ${jobs} in ${queue}?`, detail, verb, harmful: action !== 'retry' };
 
     async function change() {
       const changed = sum(await Promise.all(selections.map((selection) => apply(action, { queue, ...selection }))));

@@ -2,15 +2,15 @@ import type { ComponentChildren } from 'preact';
 import type { JobState } from '../../src/queue/states.js';
 import type { Queue } from '../api/messages.js';
 import { stalled } from '../lib/concerns.js';
-import { capitalize, count, duration, shortCount, sum } from '../lib/format.js';
+import { capitalize, count, duration, now, shortCount, sum } from '../lib/format.js';
 import { queueHref } from '../lib/router.js';
 import { Badge } from './bits.js';
 import { Sparkline } from './chart.js';
 import { Empty } from './page.js';
 import { type Column, Table } from './table.js';
 
-/** Over the last five whole minutes. */
-export const donePerMinute = ({ doneByMinute }: Queue) => sum(doneByMinute.slice(-6, -1)) / 5;
+/** Over the last five minutes, of which this one has only begun. */
+export const donePerMinute = ({ doneByMinute }: Queue) => sum(doneByMinute.slice(-5)) / (4 + (now() % 60_000) / 60_000);
 
 export function QueueStatus({ queue }: { queue: Queue }) {
   const concern = stalled(queue);

@@ -13,7 +13,8 @@ const whole = new Intl.NumberFormat('en');
 const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 });
 
 export const count = (value: number) => whole.format(Math.round(value));
-export const shortCount = (value: number) => compact.format(value);
+export const shortCount = (value: number) =>
+  compact.format(value < 10 ? Math.round(value * 10) / 10 : Math.round(value));
 export const percent = (share: number) => `${Math.round(share * 100)}%`;
 export const capitalize = (text: string) => text.replace(/^./, (first) => first.toUpperCase());
 

@@ -84,7 +84,8 @@ function BlobList({ text }: { text: string }) {
               {
                 name: 'Names',
                 kind: 'wide',
-                cell: ({ names }) => names.length > 0 && <span class="clip">{names.join(', ')}</span>,
+                cell: ({ names }) =>
+                  names.length > 0 ? <span class="clip">{names.join(', ')}</span> : <span class="muted">Unnamed</span>,
               },
               { name: 'Size', kind: 'number', cell: ({ size }) => bytes(size) },
               { name: 'Stored', kind: 'number', cell: ({ createdAt }) => <Time at={createdAt} /> },

@@ -30,6 +30,7 @@ const selectTied = (near: End, far: End, order: 'position' | 'pending') =>
 const selectInputs = selectTied('jobId', 'inputId', 'position');
 const selectDependants = selectTied('inputId', 'jobId', 'pending');
 
+/** Its permission names no queue, so that the caller comes with all those that it may see. */
 export async function listRelatives(tx: Transaction, caller: Caller, request: ListRelativesRequest) {
   const [home, queues] = await Promise.all([locateJob(tx, caller, request.id), visibleQueues(tx, caller)]);
   if (home !== request.queue) return { jobs: [], more: false };

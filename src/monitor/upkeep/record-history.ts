@@ -70,13 +70,13 @@ export function recordHistory(clock: Clock): UpkeepTask {
   let opening = true;
   return {
     async run(db, leads) {
+      const leftMs = everyMs - (clock.now() % everyMs);
       if (!opening && (await db.read(readChanged)).length > 0 && (await leads())) {
         const waits = await db.read(sampleWaits);
         await db.write((tx) => record(tx, waits));
       }
       opening = false;
       // A timer can fire a moment early.
-      const leftMs = everyMs - (clock.now() % everyMs);
       return leftMs < everyMs / 10 ? leftMs + everyMs : leftMs;
     },
   };
@@ -87,13 +87,18 @@ async function readChanged(tx: Transaction): Promise<Reading[]> {
 }
 
 async function sampleWaits(tx: Transaction): Promise<Map<string, Waits>> {
-  const samples = (await readChanged(tx)).map(async (reading) => {
-    const jobs = reading.change.done > 0 ? await tx.all(selectLatestDone, reading) : [];
-    const waits = jobs.flatMap((job) => (job.startedAt === null ? [] : Math.max(0, job.startedAt - readyAt(job))));
-    const waitMs = waits.reduce((sum, ms) => sum + ms, 0);
-    return [reading.queue, { waited: waits.length, waitMs, maxWaitMs: Math.max(0, ...waits) }] as const;
-  });
-  return new Map(await Promise.all(samples));
+  const busy = (await readChanged(tx)).filter(({ change }) => change.done > 0);
+  return new Map(await Promise.all(busy.map(async (reading) => [reading.queue, await waitsOf(tx, reading)] as const)));
+}
+
+/** The sample stands for all that were done, so that a busy queue weighs more than a quiet one. */
+async function waitsOf(tx: Transaction, reading: Reading): Promise<Waits> {
+  const jobs = await tx.all(selectLatestDone, reading);
+  const waits = jobs.flatMap((job) => (job.startedAt === null ? [] : Math.max(0, job.startedAt - readyAt(job))));
+  if (waits.length === 0) return noWaits;
+  const meanMs = waits.reduce((sum, ms) => sum + ms) / waits.length;
+  const waited = reading.change.done;
+  return { waited, waitMs: Math.round(meanMs * waited), maxWaitMs: Math.max(...waits) };
 }
 
 async function record(tx: Transaction, waits: Map<string, Waits>): Promise<void> {
