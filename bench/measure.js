@@ -3,9 +3,14 @@
 const spec = JSON.parse(process.argv[2]);
 const { connect } = await import(`./contenders/${spec.module}.js`);
 const modules = await Promise.all(
-  ['workloads', 'placement-workloads', 'feature-workloads', 'blob-workloads', 'state-workloads'].map(
-    (name) => import(`./${name}.js`),
-  ),
+  [
+    'workloads',
+    'placement-workloads',
+    'feature-workloads',
+    'blob-workloads',
+    'state-workloads',
+    'dashboard-workloads',
+  ].map((name) => import(`./${name}.js`)),
 );
 const workload = modules.map((module) => module[spec.workload]).find(Boolean);
 const client = await connect(spec);

@@ -1,3 +1,4 @@
+import { chromiumPath } from '../test/support/browser.js';
 import { slowSyncs } from './servers.js';
 
 const queues = {
@@ -229,6 +230,12 @@ export const suites = {
     workload: 'throughput',
     shape: { jobs: 30_000, callers: 64, concurrency: 1 },
     who: [...ours, synced],
+  },
+  dashboard: {
+    title: "The dashboard's pages, with 1,000,000 jobs",
+    workload: 'dashboardPages',
+    who: chromiumPath ? ours : [],
+    targets: ours.map((who) => ({ who, figure: 'slowestMs', atMost: 200 })),
   },
   cli: { title: 'Command line', workload: 'commandLine', who: ours },
   blobs: {

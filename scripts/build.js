@@ -1,8 +1,11 @@
-// Generates the service types from proto/, then compiles src/ into a fresh dist/.
+// Generates the service types from proto/, then compiles src/ and dashboard/ into a fresh dist/.
 import { spawnSync } from 'node:child_process';
 import { chmodSync, rmSync } from 'node:fs';
 
 rmSync('dist', { recursive: true, force: true });
-const { status } = spawnSync('buf generate && tsc --noEmitOnError', { shell: true, stdio: 'inherit' });
+const { status } = spawnSync('buf generate && tsc --noEmitOnError && vite build dashboard', {
+  shell: true,
+  stdio: 'inherit',
+});
 if (status !== 0) process.exit(1);
 chmodSync('dist/cli/main.js', 0o755);

@@ -20,14 +20,17 @@ export async function serve(flags: ServeFlags): Promise<void> {
   });
   try {
     await config.configureTopics(waybill);
-    const { token, tokenFile, close, ...urls } = await startServer(waybill, {
+    const { token, tokenFile, signInLink, close, ...urls } = await startServer(waybill, {
       ...config.serve,
       logger,
     });
     for (const { url, options } of config.links) await waybill.link(url, options);
     const withdraw = await announceServer(urls.grpcUrl, tokenFile);
     if (!token) logger.warn('The admin token is not on this machine. `waybill tokens rotate admin` gives a new one.');
-    logger.info({ ...urls, tokenFile: token && tokenFile }, 'listening');
+    // A full disk refuses the link's permit, and is no reason not to serve.
+    const dashboard = await signInLink({ token }).catch(({ code, message }) => logger.warn({ code }, message));
+    logger.info({ ...urls, tokenFile: token && tokenFile, dashboard }, 'listening');
+    if (dashboard && process.stderr.isTTY) process.stderr.write(`\nOpen the dashboard (once only): ${dashboard}\n\n`);
 
     await stopped;
     logger.info('stopping');

@@ -6,6 +6,7 @@ import type { Part } from '../db/part.js';
 import { keepUp } from '../db/upkeep.js';
 import type { Dial } from '../links/context.js';
 import { linksPart } from '../links/part.js';
+import { monitorPart } from '../monitor/part.js';
 import { placementPart } from '../placement/part.js';
 import { upkeepLeadership } from '../placement/upkeep/leadership.js';
 import { queuePart } from '../queue/part.js';
@@ -33,6 +34,7 @@ export async function openEngine(config: BackendConfig & { target: Target }, hoo
   const context = { db, clock, random };
   const [placement, queue, tokens] = [placementPart(context), queuePart(context), tokensPart(context)];
   const blobs = blobsPart(context, config.blobs, config.threads);
+  const monitor = monitorPart(context, queue.services.work, config);
   const state = statePart(context);
   const links = linksPart(context, {
     ...state.shared,
@@ -43,7 +45,7 @@ export async function openEngine(config: BackendConfig & { target: Target }, hoo
     report,
   });
   const shuffler = shufflerPart({ ...context, callOut, report }, annexesOf(db, config.target, surroundings));
-  const parts: Part<unknown>[] = [placement, blobs, queue, state, links, shuffler, tokens];
+  const parts: Part<unknown>[] = [placement, blobs, queue, state, links, shuffler, tokens, monitor];
   db.chores.push(...parts.flatMap((part) => part.chores ?? []));
   const migrations = parts.flatMap((part) => part.migrations);
   try {
@@ -61,6 +63,7 @@ export async function openEngine(config: BackendConfig & { target: Target }, hoo
     services: bind(engineServices, {
       ...placement.services,
       ...queue.services,
+      ...monitor.services,
       ...state.services,
       ...links.services,
       ...shuffler.services,

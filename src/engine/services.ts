@@ -8,6 +8,7 @@ import { Checksums, Elections, Permits } from '../generated/waybill/v1/coordinat
 import { Events } from '../generated/waybill/v1/events_pb.js';
 import { Heartbeats } from '../generated/waybill/v1/heartbeats_pb.js';
 import { Links } from '../generated/waybill/v1/links_pb.js';
+import { Monitor } from '../generated/waybill/v1/monitor_pb.js';
 import { Members, Pools } from '../generated/waybill/v1/pools_pb.js';
 import { Queues, Work } from '../generated/waybill/v1/queue_pb.js';
 import { Schedules } from '../generated/waybill/v1/schedules_pb.js';
@@ -28,6 +29,7 @@ export const servedServices = {
   queues: Queues,
   work: Work,
   schedules: Schedules,
+  monitor: Monitor,
   events: Events,
   state: State,
   links: Links,

@@ -3,6 +3,7 @@ import { type DescMessage, type DescMethod, getOption } from '@bufbuild/protobuf
 import { blobChecks } from '../blobs/checks.js';
 import { max_request_mib } from '../generated/waybill/v1/permission_pb.js';
 import { linkChecks } from '../links/checks.js';
+import { monitorChecks } from '../monitor/checks.js';
 import { placementChecks } from '../placement/checks.js';
 import { queueChecks } from '../queue/checks.js';
 import { stateChecks } from '../state/checks.js';
@@ -14,6 +15,7 @@ const partChecks: Record<string, Check> = {
   ...placementChecks,
   ...blobChecks,
   ...queueChecks,
+  ...monitorChecks,
   ...stateChecks,
   ...linkChecks,
 };

@@ -5,18 +5,21 @@ import { pino } from 'pino';
 import type { Target } from '../db/connect.js';
 import { messageOf, WaybillError } from '../support/errors.js';
 import { stateFolder } from '../support/state-folder.js';
-import { Waybill } from '../waybill.js';
+import type { Waybill } from '../waybill.js';
 import { ensureAdminToken } from './admin-token.js';
+import { type SignInOptions, signInLink } from './dashboard/index.js';
 import { FrontDesk } from './front-desk.js';
 import { listenAntri } from './grpc/antri.js';
 import { listenGrpc } from './grpc/services.js';
 import { listenHttp } from './http/app.js';
 import type { Listener } from './listener.js';
+import { nodeOf } from './node.js';
 import { resolveServe, type ServeOptions, type Settings } from './options.js';
 import { Door } from './reports/door.js';
 import { listenForReports, type ReportListeners } from './reports/listeners.js';
 
-export type { ServeOptions };
+export { type Dashboard, type DashboardOptions, dashboard } from './dashboard/index.js';
+export type { ServeOptions, SignInOptions };
 
 export interface Server extends AsyncDisposable {
   /** Each is undefined if that listener is off. */
@@ -29,6 +32,8 @@ export interface Server extends AsyncDisposable {
   /** The admin token. Undefined if it was made on another machine, or has been rotated since. */
   token: string | undefined;
   tokenFile: string | undefined;
+  /** A link that signs one browser in to the dashboard, once, within 15 minutes. Undefined if that is off. */
+  signInLink(options?: SignInOptions): Promise<string | undefined>;
   /** Ends waits and streams, and lets other calls finish. It leaves the Waybill open. */
   close(): Promise<void>;
 }
@@ -36,10 +41,7 @@ export interface Server extends AsyncDisposable {
 /** Lets programs on other machines, and in other languages, use `waybill`. */
 export async function serve(waybill: Waybill, options?: ServeOptions): Promise<Server> {
   const settings = resolveServe(options);
-  const { services, target, mill } = waybill instanceof Waybill ? Waybill.backendOf(waybill) : {};
-  if (!services || !mill || !target || target.kind === 'grpc') {
-    throw new WaybillError('INVALID_ARGUMENT', 'serve() takes a Waybill that is open on a folder or on PostgreSQL.');
-  }
+  const { services, target, mill } = nodeOf(waybill, 'serve()');
   checkTls(settings.tls);
   const tokenFile = settings.tokenFile ?? defaultTokenFile(target);
   const token = await ensureAdminToken(services, tokenFile);
@@ -67,7 +69,9 @@ export async function serve(waybill: Waybill, options?: ServeOptions): Promise<S
   const { grpc, http, antri, reports, reportsGrpc, cobalt } = listeners;
   const urls = { grpcUrl: grpc?.url, httpUrl: http?.url, antriUrl: antri?.url };
   const reportUrls = { reportsUrl: reports?.url, reportsGrpcUrl: reportsGrpc?.url, cobaltUrl: cobalt?.url };
-  return { ...urls, ...reportUrls, token, tokenFile, close, [Symbol.asyncDispose]: close };
+  const invite = async (options?: SignInOptions) =>
+    http && settings.dashboard ? signInLink(desk, `${http.url}/dashboard`, options) : undefined;
+  return { ...urls, ...reportUrls, token, tokenFile, signInLink: invite, close, [Symbol.asyncDispose]: close };
 }
 
 function checkTls(tls: Settings['tls']): void {

@@ -22,6 +22,8 @@ export interface ServeOptions {
   reports?: ReportOptions;
   /** Takes reports in Cobalt's protocol, whose clients send no token. */
   cobalt?: CobaltOptions;
+  /** Serves the dashboard at `/dashboard/` on the HTTP port. Default true. */
+  dashboard?: boolean;
   /** Where the admin token is kept. By default in the data folder, or for PostgreSQL in the user's state folder. */
   tokenFile?: string;
   /** How long a client gets to send its request. Default 30 s. */
@@ -51,6 +53,7 @@ export const serveSettings = {
   insecure: z.boolean(),
   antri: options({ listen: address, queue: z.string(), taskTimeout: positiveDuration }),
   ...reportSettings(address),
+  dashboard: z.boolean(),
   tokenFile: z.string(),
   requestTimeout: positiveDuration,
   maxCalls: wholeNumber(1, 1_000_000),
@@ -87,6 +90,7 @@ export function resolveServe(given: unknown) {
 
   return {
     ...rest,
+    dashboard: rest.dashboard ?? true,
     grpc,
     http,
     reports,

@@ -12,7 +12,7 @@ import { has, PostgresPlace, ServedPlace } from '../support/targets.js';
 // A plan is made once, often while its tables are all but empty, and must still do when they are huge.
 
 const large =
-  /^(jobs|job_(values|failures|logs|inputs|aliases)|assignments|key_groups|checksums|permits|rate_marks|entries|state_digests|blobs|chunks|packs|blob_(recipes|holdings|refs|names))$/;
+  /^(jobs|job_(values|failures|logs|inputs|aliases)|assignments|key_groups|checksums|permits|rate_marks|history|entries|state_digests|blobs|chunks|packs|blob_(recipes|holdings|refs|names))$/;
 
 async function useBlobsAs(caller, waybill, blob) {
   const { blobs } = Waybill.backendOf(waybill).services;
@@ -22,6 +22,17 @@ async function useBlobsAs(caller, waybill, blob) {
   await blobs.listHolders({ chunk: chunks[0].id, afterId: '' }, { caller });
   await blobs.list({ afterId: '' }, { caller });
   await blobs.verify({}, { caller });
+}
+
+async function useMonitor(waybill, id) {
+  const { monitor } = Waybill.backendOf(waybill).services;
+  for (const state of ['delayed', 'waiting', 'blocked', 'cancelled']) {
+    for (const text of ['', 'x']) await monitor.searchJobs({ queue: 'watched', state, text, after: [], take: 9 });
+  }
+  for (const dependants of [false, true]) await monitor.listRelatives({ queue: 'watched', id, dependants, from: 0 });
+  await monitor.listOwnedKeys({ pool: 'default', worker: 'one', after: 0 });
+  await monitor.readHistory({ queue: 'watched', span: '2h' });
+  await Promise.all([monitor.survey({}), monitor.listProcesses({}), monitor.sumBlobs({})]);
 }
 
 async function useEveryFeature(waybill, clock) {
@@ -44,6 +55,12 @@ async function useEveryFeature(waybill, clock) {
   waybill.queue('plain').work(() => {});
   await waybill.queue('plain').waitForResult(await waybill.queue('plain').add(1));
   await queue.drained();
+
+  const watched = waybill.queue('watched');
+  const [input] = await watched.addMany([{ data: 1 }, { data: 2, delay: '1d' }, { data: 3 }]);
+  await watched.add(4, { after: [input] });
+  await watched.cancel(await watched.add(5));
+  await useMonitor(waybill, input);
 
   const { blobs } = waybill;
   const blob = await blobs.put(noise(1, MiB), { name: 'scan' });

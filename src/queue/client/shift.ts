@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import type { Presence } from '../../placement/client/presence.js';
 import { Bell } from '../../support/bell.js';
 import { hasCode } from '../../support/errors.js';
@@ -89,6 +90,7 @@ export class Shift {
     try {
       const { lost, suspectQueues } = await this.#session.work.review({
         clientId,
+        label: `${hostname()}:${process.pid}`,
         ...this.claims.snapshot(),
         held: workers.flatMap((worker) => worker.holds()).map(({ id, token }) => ({ id, token })),
         queues: [...new Set(workers.filter(({ closing }) => !closing).map(({ queue }) => queue))],

@@ -29,7 +29,7 @@ const selectTimes = statement((db, $: Params<{ queue: string; since: number; now
     .limit(sql.lit(sampleSize)),
 );
 
-const readyAt = (job: { runAt: number; createdAt: number }) => Math.max(job.runAt, job.createdAt);
+export const readyAt = (job: { runAt: number; createdAt: number }) => Math.max(job.runAt, job.createdAt);
 
 /** Read from the tables, so it covers the work of every process and costs a running job nothing. */
 export async function measure(tx: Transaction, since = tx.now): Promise<Plain<MeasureResponse>> {
@@ -51,7 +51,7 @@ export async function measure(tx: Transaction, since = tx.now): Promise<Plain<Me
 }
 
 /** The ready index is in order of priority, so this steps from the head of one priority to the next. */
-async function oldestWaiting(tx: Transaction, queue: string): Promise<number> {
+export async function oldestWaiting(tx: Transaction, queue: string): Promise<number> {
   let oldest = tx.now;
   for (let from = { route: unrouted, rank: Number.MIN_SAFE_INTEGER }, steps = 0; steps < maxPriorities; steps++) {
     const first = await tx.first(selectFirstFromRank, { queue, ...from });

@@ -1,17 +1,18 @@
 import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import Fastify, { type FastifyError, type FastifyInstance, type FastifyReply } from 'fastify';
+import Fastify, { type FastifyInstance } from 'fastify';
 import { WaybillError } from '../../support/errors.js';
 import { partition } from '../../support/groups.js';
-import { formatBytes, limits } from '../../support/limits.js';
+import { limits } from '../../support/limits.js';
 import { type Address, formatAddress } from '../../support/network.js';
+import { dashboardPlugin } from '../dashboard/plugin.js';
 import type { FrontDesk } from '../front-desk.js';
 import { type Listener, listenError, stopGraceMs } from '../listener.js';
 import type { Settings } from '../options.js';
 import type { Door } from '../reports/door.js';
 import { mountPreflight, reportRoute } from '../reports/http.js';
-import { statuses } from '../statuses.js';
 import { blobRoutes } from './blob-routes.js';
+import { sendError, useConventions } from './conventions.js';
 import { gatewayRoutes } from './gateway.js';
 import { jobRoutes } from './job-routes.js';
 import { metricsRoute } from './metrics.js';
@@ -40,6 +41,11 @@ export async function listenHttp(desk: FrontDesk, address: Address, settings: Se
     uploads.addContentTypeParser('*', (_, __, done) => done(null));
     for (const route of streaming) mountRoute(uploads, desk, route);
   });
+
+  if (settings.dashboard) {
+    app.register(dashboardPlugin(desk), { prefix: '/dashboard' });
+    app.get('/', (_, reply) => reply.redirect('dashboard/'));
+  }
 
   // These three tell nothing of what is stored, and need no token.
   const api = describeApi(routes);
@@ -78,13 +84,6 @@ export function createApp(desk: FrontDesk, { tls, requestTimeoutMs }: Settings):
     headersTimeout: Math.min(requestTimeoutMs, 10_000),
     connectionsCheckingInterval: Math.min(requestTimeoutMs, 1000),
   };
-  const sendError = (reply: FastifyReply, thrown: unknown) => {
-    const { code, message } = desk.explain(fromFastify(thrown));
-    const status = statuses[code][1];
-    if (status === 401) reply.header('www-authenticate', 'Bearer');
-    if (status === 429 || status === 503) reply.header('retry-after', '1');
-    reply.code(status).send({ code, message });
-  };
 
   const app = Fastify<Server>({
     ...((tls ? { https: { ...tls, ...timing, requestCert: tls.ca !== undefined } } : { http: timing }) as object),
@@ -93,28 +92,15 @@ export function createApp(desk: FrontDesk, { tls, requestTimeoutMs }: Settings):
     bodyLimit: limits.maxPayloadBytes,
     return503OnClosing: false,
     routerOptions: { maxParamLength: 3 * limits.maxKeyBytes },
-    frameworkErrors: (error, _, reply) => sendError(reply, error),
+    frameworkErrors: (error, _, reply) => sendError(desk, reply, error),
   });
 
   limitBodyTime(app.server, requestTimeoutMs);
 
-  // Each route reads its body itself, as bytes.
-  app.removeAllContentTypeParsers();
-  app.addContentTypeParser('*', { parseAs: 'buffer' }, (_, body, done) => done(null, body));
-  app.setErrorHandler((error, _, reply) => sendError(reply, error));
+  useConventions(app, desk);
   app.setNotFoundHandler((_, reply) => {
     const hint = 'There is no such route. See /openapi.json, and write a / in a name as %2F.';
-    sendError(reply, new WaybillError('NOT_FOUND', hint));
+    sendError(desk, reply, new WaybillError('NOT_FOUND', hint));
   });
   return app;
-}
-
-function fromFastify(thrown: unknown): unknown {
-  const { statusCode = 500, message } = thrown as FastifyError;
-  if (thrown instanceof WaybillError || statusCode >= 500) return thrown;
-  if (statusCode !== 413) return new WaybillError('INVALID_ARGUMENT', `${message}.`);
-  return new WaybillError(
-    'TOO_LARGE',
-    `The body is too large. A payload may be ${formatBytes(limits.maxPayloadBytes)}.`,
-  );
 }

@@ -23,8 +23,8 @@ import { objectOf } from './shapes.js';
 const largestBodyBytes = limits.maxPayloadBytes * 1.5;
 
 /** Every method that takes one request, as `POST /<service>/<method>`, in protobuf's JSON form. A stream is one reply a line. */
-export function gatewayRoutes(desk: FrontDesk): Route[] {
-  return servedMethods
+export function gatewayRoutes(desk: FrontDesk, methods = servedMethods): Route[] {
+  return methods
     .filter((method) => !streamsRequests(method))
     .map((method) => {
       const encode = (reply: unknown) =>

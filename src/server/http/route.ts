@@ -46,7 +46,12 @@ export interface Route {
   handle(incoming: Incoming): Promise<string | AsyncIterable<string> | Reply>;
 }
 
-export function mountRoute(app: FastifyInstance, desk: FrontDesk, route: Route): void {
+export function mountRoute(
+  app: FastifyInstance,
+  desk: FrontDesk,
+  route: Route,
+  admit = ({ headers }: FastifyRequest) => desk.admit(headers.authorization),
+): void {
   const {
     status = 200,
     contentType = 'application/json; charset=utf-8',
@@ -55,7 +60,7 @@ export function mountRoute(app: FastifyInstance, desk: FrontDesk, route: Route):
   const visits = new WeakMap<FastifyRequest, Visit>();
 
   async function onRequest(request: FastifyRequest, reply: FastifyReply): Promise<void> {
-    const visit = await (route.admit?.(request, reply) ?? desk.admit(request.headers.authorization));
+    const visit = await (route.admit?.(request, reply) ?? admit(request));
     onFinished(request, reply, () => visit.end(desk.visits.hungUp));
     visits.set(request, visit);
     if (!route.streamsBody) visit.hold(Math.min(Number(request.headers['content-length'] ?? 0), maxBodyBytes));
