@@ -9,21 +9,22 @@ export function nowOf({ db }: LinkContext): Promise<number> {
   return db.read((tx) => tx.now);
 }
 
-/** Ends the connection unless the two clocks agree, however long the call takes. */
-export async function compareClocks(context: LinkContext, connection: Connection): Promise<void> {
+/** Ends the connection unless the two clocks agree, however long the call takes. Gives the other's time. */
+export async function compareClocks(context: LinkContext, connection: Connection): Promise<number> {
   const before = await nowOf(context);
   const { now: theirs } = await connection.call('ping', {});
   const apartMs = Math.max(before - theirs, theirs - (await nowOf(context)));
-  if (apartMs <= context.maxSkewMs) return;
+  if (apartMs <= context.maxSkewMs) return theirs;
   throw new WaybillError(
     'CLOCK_SKEW',
-    `The linked nodes' clocks are over ${formatDuration(context.maxSkewMs)} apart, so they exchange no state. ` +
+    `The linked nodes' clocks are over ${formatDuration(context.maxSkewMs)} apart, so they exchange nothing. ` +
       'Set the wrong one right.',
   );
 }
 
 /** Lets this node's latest writes leave it, if the other side agrees with its clock. */
 export async function vouchBy(context: LinkContext, connection: Connection): Promise<void> {
-  await compareClocks(context, connection);
-  await vouch(context.db, context.scopes, context.maxSkewMs);
+  const { db, scopes, maxSkewMs } = context;
+  const [askedAt, theirs] = [performance.now(), await compareClocks(context, connection)];
+  await vouch(db, scopes, maxSkewMs, (now) => Math.abs(now - theirs) <= maxSkewMs + performance.now() - askedAt);
 }

@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
 import type { Database } from '../../db/database.js';
 import type { Params } from '../../db/statement.js';
+import type { Transaction } from '../../db/transaction.js';
 import { ticksPerMs } from '../stamps.js';
 import { hasExpired, statement } from '../tables.js';
 import { changeNode } from './node.js';
@@ -33,12 +34,19 @@ const selectNewest = statement((db, $: Params<{ limit: number }>) =>
 );
 
 /**
- * To be called once a peer has confirmed the wall clock, since a node alone can't tell a clock that was
- * mended from one that was set back. It restamps, in order, the writes that are then in the future and
- * have never left, and lets writes leave for a while.
+ * Takes a peer's word for the wall clock, since a node alone can't tell a clock that was mended from one
+ * that was set back. It restamps, in order, the writes that are then in the future and have never left, and
+ * lets writes leave for a while. It stops as soon as the clock is no longer `isConfirmed`: it may jump at any time.
  */
-export async function vouch(db: Database, scopes: Scopes, maxSkewMs: number): Promise<void> {
-  while (!(await db.write((tx) => changeNode(tx, (node) => vouchOrRestamp({ tx, node, scopes }, maxSkewMs)))));
+export async function vouch(
+  db: Database,
+  scopes: Scopes,
+  maxSkewMs: number,
+  isConfirmed: (now: number) => boolean,
+): Promise<void> {
+  const step = (tx: Transaction) =>
+    !isConfirmed(tx.now) || changeNode(tx, (node) => vouchOrRestamp({ tx, node, scopes }, maxSkewMs));
+  while (!(await db.write(step)));
 }
 
 async function vouchOrRestamp(writing: Writing, maxSkewMs: number): Promise<boolean> {
