@@ -3,13 +3,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { collect, failure, range } from '../support/helpers.js';
 import { contentOf, entriesOf, linkTo, SkewedClock } from '../support/links.js';
+import { inline, startHub } from '../support/nodes.js';
 import { freePort } from '../support/ports.js';
 import { startProxy } from '../support/proxy.js';
 import { onEachDatabase, onEachTarget, ServedPlace, SqlitePlace } from '../support/targets.js';
 
-const inline = { thread: false };
 const quick = { ...inline, replication: { digestInterval: 50 } };
-const startHub = (behind, options = inline) => ServedPlace.start(behind, {}, options);
 
 onEachTarget((newPlace) => {
   test('a link brings two nodes together, pushes changes both ways, and catches up after a break', async () => {
