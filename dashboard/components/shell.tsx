@@ -1,6 +1,6 @@
 import { useErrorBoundary, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { viewer } from '../api/client.js';
-import { loadOutlook, OutlookContext } from '../api/outlook.js';
+import { OutlookContext, useLiveOutlook } from '../api/outlook.js';
 import { can, signOut } from '../api/session.js';
 import logo from '../icon.svg';
 import { concernsOf } from '../lib/concerns.js';
@@ -8,7 +8,6 @@ import { capitalize } from '../lib/format.js';
 import { href, type Route, route } from '../lib/router.js';
 import { useStore } from '../lib/store.js';
 import { applyTheme, storedTheme, themes } from '../lib/theme.js';
-import { useLive } from '../lib/use-live.js';
 import { pageFor, sections } from '../pages/sections.js';
 import { act, Feedback } from './feedback.js';
 import { Icon } from './icon.js';
@@ -18,7 +17,7 @@ import { Trouble } from './page.js';
 export function Shell() {
   const here = useStore(route);
   const path = href(here.parts);
-  const outlook = useLive([], loadOutlook);
+  const outlook = useLiveOutlook();
   const concerns = outlook.data ? concernsOf(outlook.data).length : 0;
   const main = useRef<HTMLElement>(null);
   const arrivedAt = useRef(path);

@@ -20,7 +20,7 @@ const unworkedMs = 15_000;
 /** A backlog is growing if it rose in both halves of the last six minutes, and by this many jobs in all. */
 const leastGrowth = 50;
 
-export function concernsOf({ queues, links, disks }: Outlook): Concern[] {
+export function concernsOf({ queues, links = [], disks = [] }: Outlook): Concern[] {
   const rank = ({ tone, kind }: Concern) => kinds.indexOf(kind) + (tone === 'bad' ? 0 : kinds.length);
   return [...disks.map(filling), ...links.map(down), ...queues.map(stalled), ...queues.map(dead)]
     .filter((concern) => concern !== undefined)

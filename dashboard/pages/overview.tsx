@@ -24,7 +24,7 @@ export function OverviewPage() {
 }
 
 function Summary({ outlook }: { outlook: Outlook }) {
-  const { queues, disks } = outlook;
+  const { queues, links, disks } = outlook;
   const concerns = concernsOf(outlook);
   const total = (state: keyof Counts) => sum(queues.map(({ counts }) => counts[state]));
   const among = (state: keyof Counts) =>
@@ -33,9 +33,8 @@ function Summary({ outlook }: { outlook: Outlook }) {
 
   return (
     <>
-      {concerns.length > 0 ? (
-        <Attention concerns={concerns} />
-      ) : (
+      {concerns.length > 0 && <Attention concerns={concerns} />}
+      {concerns.length === 0 && links && disks && (
         <p class="card all-clear good">
           <Icon name="good" /> <strong>Nothing needs attention.</strong>
         </p>
@@ -45,7 +44,7 @@ function Summary({ outlook }: { outlook: Outlook }) {
         <Tile name="Running" value={count(total('running'))} note={total('running') ? among('running') : ''} />
         <Tile name="Done" value={shortCount(sum(queues.map(donePerMinute)))} note="a minute" />
         <Tile name="Dead" value={count(total('dead'))} note={total('dead') ? among('dead') : ''} />
-        {disks.map((disk) => (
+        {disks?.map((disk) => (
           <Tile
             key={disk.holds}
             name={`Disk for ${disk.holds}`}

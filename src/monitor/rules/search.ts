@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Kysely, sql } from 'kysely';
 import type { Database } from '../../db/database.js';
+import { integerRow } from '../../db/row-value.js';
 import { type Params, rowLimit, Slot } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import {
@@ -22,7 +23,7 @@ import { briefsOf, latestErrorOf, payloadOf } from './briefs.js';
 
 const callMs = 60;
 const sliceMs = 5;
-const sliceRows = { least: 250, most: 4000 };
+const sliceRows = { least: 500, most: 4000 };
 
 interface Slice {
   queue: string;
@@ -42,12 +43,10 @@ function inOrder<Query extends { orderBy(column: never, direction: 'asc' | 'desc
 
 function jobsAfter(db: Kysely<MonitorTables>, $: Params<Slice>, state: StoredState) {
   const [beyond, edge] = hasEnded(state) ? ['<', Number.MAX_SAFE_INTEGER] : ['>', Number.MIN_SAFE_INTEGER];
-  const after = orderOf[state].map(
-    (_, index) => sql`cast(${new Slot((params) => (params.after as number[])[index] ?? edge)} as bigint)`,
-  );
+  const after = orderOf[state].map((_, index) => new Slot((params) => (params.after as number[])[index] ?? edge));
   const jobs = jobsInState(db, $.queue, state)
     .select(orderOf[state])
-    .where(sql<boolean>`(${columnsOf(state)}) ${sql.raw(beyond)} (${sql.join(after)})`);
+    .where(sql<boolean>`(${columnsOf(state)}) ${sql.raw(beyond)} ${integerRow(after)}`);
   return inOrder(jobs.clearOrderBy(), state);
 }
 
