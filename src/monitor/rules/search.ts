@@ -4,14 +4,7 @@ import type { Database } from '../../db/database.js';
 import { integerRow } from '../../db/row-value.js';
 import { type Params, rowLimit, Slot } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
-import {
-  columnsOf,
-  forEachState,
-  isStoredState,
-  jobsInState,
-  orderOf,
-  type StoredState,
-} from '../../queue/rules/by-state.js';
+import { columnsOf, forEachState, jobsInState, orderOf } from '../../queue/rules/by-state.js';
 import { countJobs } from '../../queue/rules/counts.js';
 import { hasEnded } from '../../queue/states.js';
 import type { SearchJobsRequest, SearchJobsResponse } from '../messages.js';
@@ -25,6 +18,8 @@ const callMs = 60;
 const sliceMs = 5;
 const sliceRows = { least: 500, most: 4000 };
 
+type State = keyof typeof orderOf;
+
 interface Slice {
   queue: string;
   after: number[];
@@ -35,13 +30,13 @@ type Patterns = ReturnType<typeof patternsOf>;
 
 function inOrder<Query extends { orderBy(column: never, direction: 'asc' | 'desc'): Query }>(
   query: Query,
-  state: StoredState,
+  state: State,
 ): Query {
   const direction = hasEnded(state) ? 'desc' : 'asc';
   return orderOf[state].reduce((ordered, column) => ordered.orderBy(column as never, direction), query);
 }
 
-function jobsAfter(db: Kysely<MonitorTables>, $: Params<Slice>, state: StoredState) {
+function jobsAfter(db: Kysely<MonitorTables>, $: Params<Slice>, state: State) {
   const [beyond, edge] = hasEnded(state) ? ['<', Number.MAX_SAFE_INTEGER] : ['>', Number.MIN_SAFE_INTEGER];
   const after = orderOf[state].map((_, index) => new Slot((params) => (params.after as number[])[index] ?? edge));
   const jobs = jobsInState(db, $.queue, state)
@@ -77,9 +72,10 @@ const selectMatches = forEachState((state) =>
 );
 
 export async function searchJobs(db: Database, request: SearchJobsRequest): Promise<SearchJobsResponse> {
-  const { queue, state, text, take } = request;
+  const { queue, text, take } = request;
+  const state = request.state as State;
   // Delayed jobs of all queues share an index, which a queue with none would read to its end.
-  if (!isStoredState(state) || (await db.read((tx) => countJobs(tx, queue)))[state] === 0) {
+  if ((await db.read((tx) => countJobs(tx, queue)))[state] === 0) {
     return { jobs: [], next: [], searched: 0 };
   }
 
@@ -96,7 +92,7 @@ export async function searchJobs(db: Database, request: SearchJobsRequest): Prom
   }
 }
 
-async function searchSlice(tx: Transaction, state: StoredState, slice: Slice, text: string, take: number) {
+async function searchSlice(tx: Transaction, state: State, slice: Slice, text: string, take: number) {
   const matches = await (text
     ? tx.all(selectMatches[state], { ...slice, ...patternsOf(text), take })
     : tx.all(selectPage[state], slice));
