@@ -13,7 +13,13 @@ interface JobTableProps {
   empty?: ComponentChildren;
 }
 
-const timeNames: Record<string, string> = { delayed: 'Due', waiting: 'Ready', blocked: 'Due', running: 'Started' };
+const timeNames: Record<string, string> = {
+  delayed: 'Due',
+  waiting: 'Ready',
+  blocked: 'Due',
+  running: 'Started',
+  forwarded: 'Ready',
+};
 
 const timeOf = (job: JobBrief) => job.finishedAt ?? (job.state === 'running' ? job.startedAt : job.runAt);
 

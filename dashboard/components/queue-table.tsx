@@ -16,6 +16,7 @@ export function QueueStatus({ queue }: { queue: Queue }) {
   const concern = stalled(queue);
   if (queue.paused) return <Badge tone="warn">paused</Badge>;
   if (concern) return <Badge tone={concern.tone}>{concern.kind === 'unworked' ? 'no worker' : 'falling behind'}</Badge>;
+  if (queue.relayed) return <Badge tone="forwarded">linked</Badge>;
   const busy = queue.counts.running + sum(queue.doneByMinute.slice(-2)) > 0;
   return busy ? <Badge tone="good">working</Badge> : <Badge tone="cancelled">idle</Badge>;
 }

@@ -41,22 +41,23 @@ function filling(disk: Disk): Concern | undefined {
   };
 }
 
-function down({ name, node, connected, outbound, lastSeenAt, lastError }: Link): Concern | undefined {
+function down({ name, node, connected, outbound, lastSeenAt, lastError, pendingJobs }: Link): Concern | undefined {
   if (connected) return undefined;
   const seen = lastSeenAt === undefined ? 'It has never connected.' : `Last seen ${relative(lastSeenAt)}.`;
+  const pending = pendingJobs > 0 ? `${plural(pendingJobs, 'job has', 'jobs have')} yet to cross.` : '';
   return {
     kind: 'link',
     subject: `${name} ${node}`,
     tone: outbound ? 'bad' : 'warn',
     title: `The link ${outbound ? 'to' : 'from'} ${name} is down`,
-    detail: `${seen} ${lastError?.message ?? ''}`,
+    detail: `${seen} ${pending} ${lastError?.message ?? ''}`,
     href: href(['links']),
   };
 }
 
 /** Why a queue's jobs are not getting done, if they aren't. */
 export function stalled(queue: Queue): Concern | undefined {
-  const { name, counts, paused, processes, oldestWaitingMs, doneByMinute, backlogByMinute } = queue;
+  const { name, counts, paused, relayed, processes, oldestWaitingMs, doneByMinute, backlogByMinute } = queue;
   if (counts.waiting === 0) return undefined;
   const about = { subject: name, href: queueHref(name, 'waiting') };
   const waiting = `${plural(counts.waiting, 'job is', 'jobs are')} waiting, the oldest for ${duration(oldestWaitingMs)}.`;
@@ -64,14 +65,15 @@ export function stalled(queue: Queue): Concern | undefined {
 
   // A worker over HTTP keeps no heartbeat, and shows only by its work.
   const worked = processes + counts.running + sum(doneByMinute.slice(-2)) > 0;
-  if (!worked && oldestWaitingMs > unworkedMs) {
+  if (!worked && !relayed && oldestWaitingMs > unworkedMs) {
     const detail = `${waiting} Start a worker for this queue.`;
     return { ...about, kind: 'unworked', tone: 'bad', title: `${name} has no worker`, detail };
   }
 
   const [first = 0, middle = 0, last = 0] = [-7, -4, -1].map((index) => backlogByMinute.at(index));
   if (!(first < middle && middle < last && last - first >= leastGrowth)) return undefined;
-  const detail = `Up from ${count(first)} to ${count(last)} jobs in 6 minutes. Add workers, or raise their concurrency.`;
+  const remedy = relayed ? 'Check its link, and the workers beyond it.' : 'Add workers, or raise their concurrency.';
+  const detail = `Up from ${count(first)} to ${count(last)} jobs in 6 minutes. ${remedy}`;
   return { ...about, kind: 'growing', tone: 'warn', title: `The backlog of ${name} is growing`, detail };
 }
 

@@ -87,6 +87,7 @@ function factsOf(job: Job) {
   return {
     Id: <code class="whole">{job.id}</code>,
     Key: job.key && <code>{job.key}</code>,
+    'Came from': job.origin,
     'Waits for': state === 'blocked' && (awaiting ? plural(awaiting, 'input') : 'its turn'),
     Progress: job.progress && <Progress json={job.progress} />,
     Attempt: job.attempt > 0 && job.attempt,

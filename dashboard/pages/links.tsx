@@ -1,59 +1,80 @@
 import type { Link } from '../api/messages.js';
 import { useOutlook } from '../api/outlook.js';
-import { Badge, Time } from '../components/bits.js';
+import { Badge, Facts, Time } from '../components/bits.js';
 import { Card, Empty, Loaded, Page } from '../components/page.js';
 import { usePageOf } from '../components/pager.js';
-import { Table } from '../components/table.js';
-import { bytes } from '../lib/format.js';
+import { SearchBox, searchText } from '../components/search-box.js';
+import { bytes, count, duration, plural } from '../lib/format.js';
+import { queueHref } from '../lib/router.js';
 
 export function LinksPage() {
+  const { data, error } = useOutlook();
+  const text = searchText().toLowerCase();
   return (
-    <Page title="Links">
-      <Loaded live={useOutlook()}>{({ links }) => <Links links={links} />}</Loaded>
+    <Page title="Links" actions={<SearchBox label="Filter by name" />}>
+      <Loaded live={{ data: data?.links, error }}>{(links) => <Links key={text} links={links} text={text} />}</Loaded>
     </Page>
   );
 }
 
-function Links({ links }: { links: Link[] }) {
-  const [page, pager] = usePageOf(links.toSorted((a, b) => Number(a.connected) - Number(b.connected)));
+/** Those that are down come first. */
+function Links({ links, text }: { links: Link[]; text: string }) {
+  const matches = links.filter(({ name }) => name.toLowerCase().includes(text));
+  const [page, pager] = usePageOf(matches.sort((a, b) => Number(a.connected) - Number(b.connected)));
   return (
     <Card>
-      <Table
-        rows={page}
-        keyOf={({ name, node }) => `${name} ${node}`}
-        empty={
-          <Empty title="No links" code="await wb.link('grpcs://hub:7420', { token, state: ['config/**'] })">
-            A link carries jobs, files and state between this node and another, whenever it can connect. Make one with:
-          </Empty>
-        }
-        columns={[
-          { name: 'Link', kind: 'lead', cell: ({ name }) => name },
-          {
-            name: 'Status',
-            cell: ({ connected, outbound }) => (
-              <Badge tone={connected ? 'good' : outbound ? 'bad' : 'warn'}>{connected ? 'connected' : 'down'}</Badge>
-            ),
-          },
-          {
-            name: 'Carries',
-            kind: 'wide',
-            cell: ({ state, connected, lastError }) => (
-              <>
-                <code class="clip">{state.join('  ')}</code>
-                {!connected && lastError && <span class="alarming wraps">{lastError.message}</span>}
-              </>
-            ),
-          },
-          { name: 'Sent', kind: 'number', cell: ({ bytesSent }) => bytes(bytesSent) },
-          { name: 'Received', kind: 'number', cell: ({ bytesReceived }) => bytes(bytesReceived) },
-          {
-            name: 'Last seen',
-            kind: 'number',
-            cell: ({ lastSeenAt }) => (lastSeenAt ? <Time at={lastSeenAt} /> : 'never'),
-          },
-        ]}
-      />
+      {links.length === 0 && (
+        <Empty title="No links" code="await wb.link('grpcs://hub:7420', { token, forward: ['scans'] })">
+          A link carries jobs, files and state between this node and another, whenever it can connect. Make one with:
+        </Empty>
+      )}
+      {links.length > 0 && matches.length === 0 && <Empty title="No link has that in its name" />}
+      {page.map((link) => (
+        <LinkPanel key={`${link.name} ${link.node}`} link={link} />
+      ))}
       {pager}
     </Card>
+  );
+}
+
+function LinkPanel({ link }: { link: Link }) {
+  const { name, outbound, connected, lastError, lastSeenAt, pendingJobs, pending = pendingJobs } = link;
+  const [sent, taken] = outbound ? [link.forward, link.pull] : [link.pull, link.forward];
+  return (
+    <section class="link-panel" aria-label={name}>
+      <div class="card-head">
+        <h2>
+          <span class="muted">{outbound ? 'To' : 'From'}</span> {name}
+        </h2>
+        <Badge tone={connected ? 'good' : outbound ? 'bad' : 'warn'}>{connected ? 'connected' : 'down'}</Badge>
+      </div>
+      {!connected && lastError && <p class="alarming">{lastError.message}</p>}
+      <Facts
+        facts={{
+          Lag: link.lagMs > 0 ? duration(link.lagMs) : 'none',
+          'Jobs pending': count(pendingJobs),
+          'State pending': outbound && plural(pending - pendingJobs, 'change'),
+          Sent: bytes(link.bytesSent),
+          Received: bytes(link.bytesReceived),
+          'Saved by dedupe': bytes(link.bytesSaved),
+          'Last seen': lastSeenAt === undefined ? 'never' : <Time at={lastSeenAt} />,
+          Sends: sent.length > 0 && <QueueLinks names={sent} />,
+          Takes: taken.length > 0 && <QueueLinks names={taken} />,
+          Shares: link.state.length > 0 && <code>{link.state.join(', ')}</code>,
+        }}
+      />
+    </section>
+  );
+}
+
+function QueueLinks({ names }: { names: string[] }) {
+  return (
+    <ul class="chips">
+      {names.map((name) => (
+        <li key={name}>
+          <a href={queueHref(name)}>{name}</a>
+        </li>
+      ))}
+    </ul>
   );
 }

@@ -51,7 +51,16 @@ export function QueuePage({ name }: { name: string }) {
 /** A queue needs no creating, so any name is one. */
 function unused(name: string): Queue {
   const counts = Object.fromEntries(jobStates.map((state) => [state, 0])) as Counts;
-  return { name, counts, paused: false, processes: 0, oldestWaitingMs: 0, doneByMinute: [], backlogByMinute: [] };
+  return {
+    name,
+    counts,
+    paused: false,
+    relayed: false,
+    processes: 0,
+    oldestWaitingMs: 0,
+    doneByMinute: [],
+    backlogByMinute: [],
+  };
 }
 
 function PauseButton({ queue: { name, paused } }: { queue: Queue }) {

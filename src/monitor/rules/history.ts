@@ -14,8 +14,8 @@ type Step = Omit<Level, 'queue'> & Partial<Waits> & { at: number };
 const stepsSince = (db: Kysely<MonitorTables>, $: Params<Since>) =>
   db.selectFrom('history').where('stepMs', '=', $.stepMs).where('at', '>=', $.start);
 
-const sumsSince = (db: Kysely<MonitorTables>, $: Params<Since>) =>
-  stepsSince(db, $)
+const sums = (steps: ReturnType<typeof stepsSince>) =>
+  steps
     .select(({ fn }) => [
       'at',
       ...(['done', 'dead', 'backlog', 'waited', 'waitMs'] as const).map((name) => fn.sum<number>(name).as(name)),
@@ -23,9 +23,12 @@ const sumsSince = (db: Kysely<MonitorTables>, $: Params<Since>) =>
     ])
     .groupBy('at');
 
-const selectSumsOfAll = statement(sumsSince);
-const selectSumsOfSome = statement((db, $: Params<Since & { queues: string[] }>, dialect) =>
-  sumsSince(db, $).where(dialect.among('queue', $.queues)),
+const selectSumsOfAll = statement((db, $: Params<Since>) => sums(stepsSince(db, $)));
+/** Given every step's time, it looks up just the rows that it needs. */
+const selectSumsOfSome = statement((db, $: Params<{ stepMs: number; times: number[]; queues: string[] }>, dialect) =>
+  sums(db.selectFrom('history').where('stepMs', '=', $.stepMs))
+    .where(dialect.among('at', $.times))
+    .where(dialect.among('queue', $.queues)),
 );
 const selectSteps = statement((db, $: Params<Since>) =>
   stepsSince(db, $).select(['queue', 'at', 'done', 'dead', 'backlog']),
@@ -36,9 +39,10 @@ export async function readHistory(tx: Transaction, caller: Caller, request: Hist
   const all = await takeReadings(tx);
   const chosen = all.filter(({ queue }) => queue === (request.queue ?? queue) && canSee(caller, queue));
   const since = { stepMs: span.stepMs, start: startOf(span, tx.now) };
+  const times = Array.from({ length: span.steps }, (_, index) => since.start + index * span.stepMs);
   const steps = await (chosen.length === all.length
     ? tx.all(selectSumsOfAll, since)
-    : tx.all(selectSumsOfSome, { ...since, queues: chosen.map(({ queue }) => queue) }));
+    : tx.all(selectSumsOfSome, { ...since, times, queues: chosen.map(({ queue }) => queue) }));
   return { stepMs: span.stepMs, points: toPoints(span, tx.now, steps, chosen) };
 }
 

@@ -6,7 +6,7 @@ import { type Params, rowLimit, Slot } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { columnsOf, forEachState, jobsInState, orderOf } from '../../queue/rules/by-state.js';
 import { countJobs } from '../../queue/rules/counts.js';
-import { hasEnded } from '../../queue/states.js';
+import { hasEnded, type JobState } from '../../queue/states.js';
 import type { SearchJobsRequest, SearchJobsResponse } from '../messages.js';
 import { type MonitorTables, statement } from '../tables.js';
 import { briefsOf, latestErrorOf, payloadOf } from './briefs.js';
@@ -18,8 +18,6 @@ const callMs = 60;
 const sliceMs = 5;
 const sliceRows = { least: 500, most: 4000 };
 
-type State = keyof typeof orderOf;
-
 interface Slice {
   queue: string;
   after: number[];
@@ -30,13 +28,13 @@ type Patterns = ReturnType<typeof patternsOf>;
 
 function inOrder<Query extends { orderBy(column: never, direction: 'asc' | 'desc'): Query }>(
   query: Query,
-  state: State,
+  state: JobState,
 ): Query {
   const direction = hasEnded(state) ? 'desc' : 'asc';
   return orderOf[state].reduce((ordered, column) => ordered.orderBy(column as never, direction), query);
 }
 
-function jobsAfter(db: Kysely<MonitorTables>, $: Params<Slice>, state: State) {
+function jobsAfter(db: Kysely<MonitorTables>, $: Params<Slice>, state: JobState) {
   const [beyond, edge] = hasEnded(state) ? ['<', Number.MAX_SAFE_INTEGER] : ['>', Number.MIN_SAFE_INTEGER];
   const after = orderOf[state].map((_, index) => new Slot((params) => (params.after as number[])[index] ?? edge));
   const jobs = jobsInState(db, $.queue, state)
@@ -73,7 +71,7 @@ const selectMatches = forEachState((state) =>
 
 export async function searchJobs(db: Database, request: SearchJobsRequest): Promise<SearchJobsResponse> {
   const { queue, text, take } = request;
-  const state = request.state as State;
+  const state = request.state as JobState;
   // Delayed jobs of all queues share an index, which a queue with none would read to its end.
   if ((await db.read((tx) => countJobs(tx, queue)))[state] === 0) {
     return { jobs: [], next: [], searched: 0 };
@@ -92,7 +90,7 @@ export async function searchJobs(db: Database, request: SearchJobsRequest): Prom
   }
 }
 
-async function searchSlice(tx: Transaction, state: State, slice: Slice, text: string, take: number) {
+async function searchSlice(tx: Transaction, state: JobState, slice: Slice, text: string, take: number) {
   const matches = await (text
     ? tx.all(selectMatches[state], { ...slice, ...patternsOf(text), take })
     : tx.all(selectPage[state], slice));

@@ -1,4 +1,5 @@
 import type { Transaction } from '../../db/transaction.js';
+import { carriedBy, isOutbound, selectLinks } from '../../links/rules/records.js';
 import { toCounts } from '../../queue/rules/counts.js';
 import { oldestWaiting } from '../../queue/rules/measure.js';
 import { allSettings } from '../../queue/rules/settings.js';
@@ -14,12 +15,14 @@ const lately = { ...spans['2h'], steps: 15 };
 
 /** Covers each queue that holds a job, has been configured, is worked, or has been busy lately. */
 export async function survey(tx: Transaction, caller: Caller): Promise<SurveyResponse> {
-  const [readings, settings, attendance, pointsOf] = await Promise.all([
+  const [readings, settings, attendance, pointsOf, links] = await Promise.all([
     takeReadings(tx),
     allSettings(tx),
     liveAttendance(tx),
     readHistories(tx, lately),
+    tx.all(selectLinks, {}),
   ]);
+  const relayed = new Set(links.flatMap((link) => carriedBy(link)[isOutbound(link) ? 'forward' : 'pull']));
   const readingOf = new Map(readings.map((reading) => [reading.queue, reading]));
   const worked = groupBy(
     attendance.flatMap(({ queues }) => queues),
@@ -34,6 +37,7 @@ export async function survey(tx: Transaction, caller: Caller): Promise<SurveyRes
       name,
       paused: settings.get(name)?.paused ?? false,
       counts,
+      relayed: relayed.has(name),
       processes: worked.get(name)?.length ?? 0,
       oldestWaitingMs: counts.waiting > 0 ? tx.now - (await oldestWaiting(tx, name)) : 0,
       doneByMinute: points.map(({ done }) => done),

@@ -1,0 +1,49 @@
+import { execFileSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { MiB, noise } from '../support/content.js';
+import { card, goTo, link, rowsOf, textOf, useBrowser } from '../support/dashboard.js';
+import { untilState } from '../support/helpers.js';
+import { monitored } from '../support/monitor.js';
+import { has, ServedPlace, SqlitePlace, temporaryFolder } from '../support/targets.js';
+
+describe.skipIf(!has.chromium)('in Chromium', () => {
+  const visit = useBrowser();
+
+  test('a link shows the bytes that it saved, and once it is down, a warning and its lag', async () => {
+    const { place, node, clock } = await monitored();
+    const hub = await ServedPlace.start(undefined, {}, { clock });
+    await hub.node.blobs.put(noise(1, 2 * MiB));
+    await node.link(hub.url, { token: hub.server.token, forward: ['scans'] });
+    const scans = node.queue('scans');
+    const id = await scans.add('first', { files: { scan: noise(1, 2 * MiB) } });
+    await untilState(hub.node.queue('scans'), id, 'waiting');
+
+    const page = await visit(await place.server.signInLink());
+    await goTo(page, 'queues/scans');
+    await textOf(rowsOf(page)).toContain('"first"');
+    await textOf(page.locator('.tabs [aria-current=true]')).toBe('Forwarded 1');
+    await link(page, 'Links').click();
+    await textOf(card(page, hub.url)).toMatch(/connected Lag none .*Saved by dedupe 2 MiB .*Sends scans/);
+
+    await hub.server.close();
+    await expect.poll(async () => (await node.links.list())[0].connected).toBe(false);
+    await scans.add('second');
+    await clock.advance('2m');
+    await textOf(card(page, hub.url)).toMatch(/down .*Lag 2 min Jobs pending 1/);
+    await link(page, 'Overview').click();
+    await textOf(page.locator('.concerns strong')).toBe(`The link to ${hub.url} is down`);
+  });
+
+  test.skipIf(!has.mount)('a disk that is filling comes first', async () => {
+    const folder = temporaryFolder();
+    execFileSync('mount', ['-t', 'tmpfs', '-o', 'size=50m', 'tmpfs', folder]);
+    onTestFinished(() => execFileSync('umount', ['--lazy', folder]));
+    const { place } = await monitored(new SqlitePlace(join(folder, 'data')));
+    writeFileSync(join(folder, 'ballast'), Buffer.alloc(44 * MiB));
+
+    const page = await visit(await place.server.signInLink());
+    await textOf(page.locator('.concerns')).toMatch(/^The data disk is (8[89]|9\d)% full [\d.]+ MiB is free/);
+  });
+});
