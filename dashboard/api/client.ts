@@ -1,4 +1,5 @@
 import type { DescService } from '@bufbuild/protobuf';
+import type { Analyzer } from '../../src/generated/waybill/v1/analyzer_pb.js';
 import type { Blobs } from '../../src/generated/waybill/v1/blobs_pb.js';
 import type { Links } from '../../src/generated/waybill/v1/links_pb.js';
 import type { Monitor } from '../../src/generated/waybill/v1/monitor_pb.js';
@@ -22,19 +23,41 @@ const patienceMs = 60_000;
 /** Who is signed in. Null for nobody, and undefined until that is known. */
 export const viewer = new Store<Token | null | undefined>(undefined);
 
-export async function post<Reply>(path: string, body: object = {}): Promise<Reply> {
+async function send(path: string, body: object): Promise<Response> {
   const response = await fetch(path, {
     method: 'POST',
     headers: { 'content-type': 'application/vnd.waybill+json' },
     body: JSON.stringify(body),
     signal: AbortSignal.timeout(patienceMs),
-  }).catch(() => {
-    throw new WaybillError('UNAVAILABLE', "The server doesn't answer. Check that it is running, and your connection.");
-  });
-  const reply = await response.json().catch(() => undefined);
-  if (response.ok && reply) return reply;
-  if (reply?.code === 'UNAUTHENTICATED') viewer.set(null);
-  throw new WaybillError(reply?.code ?? 'UNAVAILABLE', reply?.message ?? `The server answered ${response.status}.`);
+  }).catch(unanswered);
+  if (response.ok) return response;
+  const { code = 'UNAVAILABLE', message } = await response.json().catch(() => ({}));
+  if (code === 'UNAUTHENTICATED') viewer.set(null);
+  throw new WaybillError(code, message ?? `The server answered ${response.status}.`);
+}
+
+function unanswered(): never {
+  throw new WaybillError('UNAVAILABLE', "The server doesn't answer. Check that it is running, and your connection.");
+}
+
+export async function post<Reply>(path: string, body: object = {}): Promise<Reply> {
+  return (await send(path, body)).json().catch(unanswered);
+}
+
+/** The gateway gives a stream as one reply a line. */
+export async function* stream<Reply>(path: string, body: object): AsyncIterable<Reply> {
+  const reader = (await send(path, body)).body?.pipeThrough(new TextDecoderStream()).getReader();
+  try {
+    for (let rest = ''; ; ) {
+      const piece = (await reader?.read().catch(unanswered))?.value;
+      if (piece === undefined) return;
+      const lines = (rest + piece).split('\n');
+      rest = lines.pop() ?? '';
+      for (const line of lines) if (line) yield JSON.parse(line);
+    }
+  } finally {
+    await reader?.cancel().catch(() => {});
+  }
 }
 
 /** A service of the public JSON gateway. Only its types come from the proto files, so they add nothing to the page. */
@@ -46,6 +69,7 @@ function gateway<Service extends DescService>(name: string): Gateway<Service> {
 }
 
 export const api = {
+  analyzer: gateway<typeof Analyzer>('Analyzer'),
   blobs: gateway<typeof Blobs>('Blobs'),
   links: gateway<typeof Links>('Links'),
   monitor: gateway<typeof Monitor>('Monitor'),

@@ -1,3 +1,4 @@
+import type * as analyzer from '../../src/generated/waybill/v1/analyzer_pb.js';
 import type * as blobs from '../../src/generated/waybill/v1/blobs_pb.js';
 import type * as links from '../../src/generated/waybill/v1/links_pb.js';
 import type * as monitor from '../../src/generated/waybill/v1/monitor_pb.js';
@@ -14,6 +15,7 @@ export type Json<T> = T extends Uint8Array
       ? { [Key in keyof T as Exclude<Key, '$typeName' | '$unknown'>]: Json<T[Key]> }
       : T;
 
+export type Counts = Json<queue.Counts>;
 export type Disk = Json<monitor.Disk>;
 export type Entry = Json<state.Entry>;
 export type Failure = Json<queue.Failure>;
@@ -25,5 +27,6 @@ export type Link = Json<links.LinkInfo>;
 export type OwnedKeys = Json<monitor.OwnedKeys>;
 export type Payload = Json<queue.Payload>;
 export type Token = Json<tokens.Token>;
-export type Counts = Json<queue.Counts>;
+export type Topic = Json<analyzer.AnalyzerTopic>;
+export type ValueCount = Json<analyzer.ValueCount>;
 export type Queue = Json<monitor.QueueHealth> & { counts: Counts };

@@ -60,7 +60,7 @@ export function Chart(props: ChartProps) {
       <div class="chart">
         <ul class="legend">
           {readings.map(({ name, tone, text }) => (
-            <li key={name} class={`dot ${tone}`}>
+            <li key={tone} class={`dot ${tone}`}>
               {name} <strong>{text}</strong>
             </li>
           ))}
@@ -88,8 +88,8 @@ export function Chart(props: ChartProps) {
           <svg viewBox={`0 0 ${times.length} 100`} preserveAspectRatio="none" aria-hidden="true">
             <path class="grid" d={[0, 50, 100].map((y) => `M0 ${y}H${times.length}`).join('')} />
             {chosen !== undefined && <rect class="cursor" x={chosen} width="1" height="100" />}
-            {series.map(({ name, tone, values }, level) => (
-              <g key={name} class={tone}>
+            {series.map(({ tone, values }, level) => (
+              <g key={tone} class={tone}>
                 {shape === 'bars' ? (
                   <Bars stacks={heights} level={level} top={top} />
                 ) : (

@@ -2,15 +2,16 @@ import { spans } from '../../src/monitor/spans.js';
 import { api } from '../api/client.js';
 import type { HistoryResponse } from '../api/messages.js';
 import { dayAndTime, duration, minute, second, shortCount, sum } from '../lib/format.js';
-import { hrefWith, route } from '../lib/router.js';
 import { useLive } from '../lib/use-live.js';
 import { Chart, roundUpCount } from './chart.js';
 import { Loaded } from './page.js';
+import { chosen, Segments } from './segments.js';
+
+const spanNames = Object.keys(spans);
 
 /** Of one queue, or of all that the viewer may see. */
 export function History({ queue }: { queue?: string }) {
-  const names = Object.keys(spans);
-  const span = names.find((name) => name === route.value.query.span) ?? '15m';
+  const span = chosen('span', spanNames);
   const live = useLive([queue, span], () => api.monitor.readHistory({ queue, span }));
   const formatTime = { '15m': second, '2h': minute }[span] ?? dayAndTime;
 
@@ -18,13 +19,7 @@ export function History({ queue }: { queue?: string }) {
     <section class="history" aria-label="Activity">
       <div class="section-head">
         <h2>Activity</h2>
-        <nav class="segments" aria-label="Time span">
-          {names.map((name) => (
-            <a key={name} href={hrefWith({ span: name })} aria-current={name === span}>
-              {name}
-            </a>
-          ))}
-        </nav>
+        <Segments label="Time span" name="span" choices={spanNames} />
       </div>
       <Loaded live={live}>{(history) => <Charts {...history} formatTime={formatTime} />}</Loaded>
     </section>

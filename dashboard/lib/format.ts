@@ -51,7 +51,7 @@ function timeFormat(options: Intl.DateTimeFormatOptions): (time: number) => stri
 
 export const fullTime = timeFormat({ dateStyle: 'medium', timeStyle: 'long' });
 export const dayAndTime = timeFormat({ month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit' });
-export const day = timeFormat({ month: 'short', day: 'numeric' });
+export const utcDay = timeFormat({ month: 'short', day: 'numeric', timeZone: 'UTC' });
 export const minute = timeFormat({ hour: '2-digit', minute: '2-digit' });
 export const second = timeFormat({ timeStyle: 'medium' });
 

@@ -11,6 +11,7 @@ import { LinksPage } from './links.js';
 import { OverviewPage } from './overview.js';
 import { QueuePage } from './queue.js';
 import { QueuesPage } from './queues.js';
+import { ReportsPage } from './reports.js';
 import { EntryPage, StatePage } from './state.js';
 import { WorkersPage } from './workers.js';
 
@@ -63,6 +64,7 @@ export const sections: Section[] = [
     needs: 'add, work or write',
     page: () => <BlobsPage />,
   },
+  { name: 'reports', allowed: () => can('analyze'), needs: 'analyze', page: () => <ReportsPage /> },
 ];
 
 export function pageFor({ parts: [name, ...parts] }: Route): VNode {

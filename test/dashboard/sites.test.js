@@ -2,10 +2,12 @@ import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { ManualClock } from '../support/clock.js';
 import { MiB, noise } from '../support/content.js';
 import { card, goTo, link, rowsOf, textOf, useBrowser } from '../support/dashboard.js';
 import { untilState } from '../support/helpers.js';
 import { monitored } from '../support/monitor.js';
+import { startNode, startShuffler, topic } from '../support/reports.js';
 import { has, ServedPlace, SqlitePlace, temporaryFolder } from '../support/targets.js';
 
 describe.skipIf(!has.chromium)('in Chromium', () => {
@@ -34,6 +36,25 @@ describe.skipIf(!has.chromium)('in Chromium', () => {
     await textOf(card(page, hub.url)).toMatch(/down .*Lag 2 min Jobs pending 1/);
     await link(page, 'Overview').click();
     await textOf(page.locator('.concerns strong')).toBe(`The link to ${hub.url} is down`);
+  });
+
+  test("an analyzer's counts are charted by day, and ranked by value and crowd, as text", async () => {
+    const { node, server, to } = await startNode({}, { clock: new ManualClock() });
+    const { analyzer } = node;
+    for (const name of [topic, 'app/unused']) await analyzer.configure(name);
+    const { shuffler, seal, release } = await startShuffler(new SqlitePlace(), { to }, analyzer);
+    const reports = (crowd, values) => values.map((value) => ({ crowd, value }));
+    const values = ['dark', 'dark', 'dark', '<b>light</b>', { font: 1 }];
+    await shuffler.submit(await seal([...reports('linux', values), ...reports('bsd', ['dark', 2, 3, 4, 5])]));
+    await release(10);
+
+    const page = await visit(await server.signInLink());
+    await goTo(page, 'reports');
+    await textOf(card(page, 'By day')).toMatch(/dark 4 .*All others 2/);
+    await textOf(card(page, 'By value')).toMatch(/dark 40% 4 .*<b>light<\/b> 10% 1/);
+    await textOf(card(page, 'By crowd')).toContain('linux 50% 5');
+    await link(page, 'app/unused').click();
+    await textOf(page.locator('main')).toContain('No reports in the last 30 days');
   });
 
   test.skipIf(!has.mount)('a disk that is filling comes first', async () => {

@@ -36,6 +36,7 @@ onEachDatabase((emptyPlace) => {
       [keyed.slice(-12), [keyed]],
       ...['%', '_', '!', "'"].map((text) => [text, [marks]]),
       ['\\', []],
+      [keyed.slice(-7), []],
     ];
     for (const [text, ids] of expected) expect(idsOf(await findAll(ask, { text })), text).toEqual(ids);
 

@@ -57,7 +57,7 @@ export async function readHistories(tx: Transaction, span: Span): Promise<(readi
 function toPoints(span: Span, now: number, recorded: Step[], readings: Reading[]): HistoryPoint[] {
   const start = startOf(span, now);
   const steps: Step[] = [...recorded, ...readings.map(({ change }) => ({ ...change, at: now }))];
-  const stepsAt = groupBy(steps, ({ at }) => Math.min(span.steps - 1, Math.floor((at - start) / span.stepMs)));
+  const stepsAt = groupBy(steps, ({ at }) => Math.floor((at - start) / span.stepMs));
 
   const points: HistoryPoint[] = [];
   let backlog = readings.reduce((sum, { level }) => sum + level.backlog, 0);
@@ -66,7 +66,8 @@ function toPoints(span: Span, now: number, recorded: Step[], readings: Reading[]
     const sum = (name: keyof Step) => here.reduce((total, step) => total + (step[name] ?? 0), 0);
     const waits = sum('waited') > 0 && { meanWaitMs: sum('waitMs') / sum('waited'), maxWaitMs: sum('maxWaitMs') };
     points.push({ at: start + index * span.stepMs, done: sum('done'), dead: sum('dead'), backlog, ...waits });
-    backlog -= sum('backlog');
+    // Steps that were recorded under a wrong clock are left out, and so the sums may not meet.
+    backlog = Math.max(0, backlog - sum('backlog'));
   }
   return points.reverse();
 }

@@ -64,7 +64,7 @@ const selectMatches = forEachState((state) =>
       .where(sql<boolean>`lower(${payloadOf(db)}) like ${$.inJson} escape '!'
         or lower(${latestErrorOf(db)}) like ${$.inString} escape '!'
         or lower(substr(line, length(owner) + 2)) like ${$.inText} escape '!'
-        or cast(id as text) like ${$.inText} escape '!'`);
+        or cast(id as text) like ${$.inId} escape '!'`);
     return inOrder(matches, state).limit(rowLimit($.take));
   }),
 );
@@ -110,6 +110,8 @@ function patternsOf(text: string) {
     `%${part.replace(/[A-Z]/g, (letter) => letter.toLowerCase()).replace(/[!%_]/g, '!$&')}%`;
   return {
     inText: like(text),
+    // A short number would be in many ids by chance.
+    inId: text.length >= 8 ? like(text) : '',
     inJson: like(text.replaceAll('": ', '":')),
     inString: like(JSON.stringify(text).slice(1, -1)),
   };

@@ -3,6 +3,7 @@ import { MethodOptions_IdempotencyLevel } from '@bufbuild/protobuf/wkt';
 import type { FastifyPluginAsync, FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { servedMethods } from '../../engine/services.js';
+import { Analyzer } from '../../generated/waybill/v1/analyzer_pb.js';
 import { Queues } from '../../generated/waybill/v1/queue_pb.js';
 import { Schedules } from '../../generated/waybill/v1/schedules_pb.js';
 import { State } from '../../generated/waybill/v1/state_pb.js';
@@ -19,8 +20,9 @@ import { readCookie, requireOwnPage, safetyHeaders, writeCookie } from './browse
 import { mountPages } from './pages.js';
 import { Sessions, sessionMs } from './sessions.js';
 
-/** Beside reading, a session may do only what the pages offer. So it can't make a token that would outlast it. */
-const changes: DescMethod[] = [
+/** Beside plain reads, a session may do only what the pages offer. So it can't make a token that would outlast it. */
+const offered: DescMethod[] = [
+  Analyzer.method.listCounts,
   Queues.method.retry,
   Queues.method.cancel,
   Queues.method.purge,
@@ -48,7 +50,7 @@ export function dashboardPlugin(desk: FrontDesk): FastifyPluginAsync {
     });
 
     mountPages(app);
-    for (const route of apiRoutes(desk)) mountRoute(app, desk, { ...route, path: `/api${route.path}` }, admit);
+    for (const route of apiRoutes(desk)) mountRoute(app, desk, { ...route, path: `/api${route.path}`, admit });
 
     app.post('/whoami', { bodyLimit: maxSignInBytes }, async (request) => (await bearerOf(request)).token);
 
@@ -68,7 +70,7 @@ export function dashboardPlugin(desk: FrontDesk): FastifyPluginAsync {
 
 function apiRoutes(desk: FrontDesk): Route[] {
   const methods = servedMethods.filter(
-    (method) => method.idempotency === MethodOptions_IdempotencyLevel.NO_SIDE_EFFECTS || changes.includes(method),
+    (method) => method.idempotency === MethodOptions_IdempotencyLevel.NO_SIDE_EFFECTS || offered.includes(method),
   );
   const download = blobRoutes(desk).find(({ method, path }) => `${method} ${path}` === 'GET /v1/blobs/:blob') as Route;
 
