@@ -10,7 +10,15 @@ export interface Owner {
   load(after: number): Promise<OwnedKeys>;
 }
 
-export function KeysButton({ keys, owner, show }: { keys: number | undefined; owner: Owner; show(owner: Owner): void }) {
+export function KeysButton({
+  keys,
+  owner,
+  show,
+}: {
+  keys: number | undefined;
+  owner: Owner;
+  show(owner: Owner): void;
+}) {
   if (!keys) return null;
   return (
     <button type="button" class="link" title={owner.title} onClick={() => show(owner)}>

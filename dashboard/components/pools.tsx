@@ -80,4 +80,3 @@ function Pool({ pool }: { pool: string }) {
     </Card>
   );
 }
-

@@ -17,6 +17,7 @@ export interface Loading<T> {
 const everyMs = 2000;
 /** A slow answer is asked for less often, so that an open tab never keeps the server busy. */
 const restFactor = 10;
+const maxRestMs = 10_000;
 
 const refreshes = new Store(0);
 
@@ -53,7 +54,7 @@ export function useLive<T>(
       const show = (data: T) => update({ data });
       const startedAt = performance.now();
       await latest.current.load({ signal, show }).then(show, (error) => update({ error }));
-      const restMs = Math.min(15 * everyMs, restFactor * (performance.now() - startedAt));
+      const restMs = Math.min(maxRestMs, restFactor * (performance.now() - startedAt));
       if (!signal.aborted) timer = window.setTimeout(tick, Math.max(everyMs, restMs));
     }
 

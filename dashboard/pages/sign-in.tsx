@@ -33,9 +33,7 @@ export function SignInPage({ refusal }: { refusal: Error | undefined }) {
         <button type="submit" class="primary">
           Sign in
         </button>
-        <p class="muted">
-          The admin token is in <code>admin-token</code> in the data folder. For a read-only one:
-        </p>
+        <p class="muted">Beside the link it names the admin token's file. For a read-only token:</p>
         <code class="command">npx waybill tokens create viewer --inspect '**' --read '**'</code>
       </form>
     </main>

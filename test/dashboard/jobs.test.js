@@ -160,7 +160,8 @@ describe.skipIf(!has.chromium)('in Chromium', () => {
     await page.getByRole('dialog').waitFor();
     await page.keyboard.press('Enter');
     await page.getByRole('dialog').waitFor({ state: 'detached' });
-    await page.keyboard.type('/wanted');
+    await page.keyboard.press('/');
+    await page.keyboard.insertText('wanted');
     await expect.poll(() => rowsOf(page).count()).toBe(1);
     await press(link(page, id.slice(-8)));
     await press(button(page, 'Retry'));

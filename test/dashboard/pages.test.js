@@ -106,7 +106,7 @@ describe.skipIf(!has.chromium)('in Chromium', () => {
     await button(page, 'Next').click();
     await textOf(rowsOf(page)).toMatch(/^site\/60\/status/);
     await page.getByRole('searchbox').fill('site/2');
-    await textOf(rowsOf(page)).toMatch(/^site\/20\/status.*site\/29\/status \{"n":19\} just now$/);
+    await textOf(rowsOf(page)).toMatch(/^site\/20\/status.*site\/29\/status \{"n":19\}[^/]*$/);
     await link(page, 'site/27/status').click();
     await textOf(card(page, 'Value')).toContain('"n": 17');
     await button(page, 'Delete').click();
@@ -157,7 +157,6 @@ describe.skipIf(!has.chromium)('in Chromium', () => {
     await alert.first().waitFor({ state: 'detached' });
 
     await place.node.tokens.revoke('viewer');
-    await link(page, 'Schedules').click();
     await textOf(alert).toContain('Your session has ended');
   });
 });

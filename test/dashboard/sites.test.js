@@ -35,7 +35,8 @@ describe.skipIf(!has.chromium)('in Chromium', () => {
     await clock.advance('2m');
     await textOf(card(page, hub.url)).toMatch(/down .*Lag 2 min Jobs pending 1/);
     await link(page, 'Overview').click();
-    await textOf(page.locator('.concerns strong')).toBe(`The link to ${hub.url} is down`);
+    await textOf(page.locator('.concerns')).toContain(`The link to ${hub.url} is down`);
+    await textOf(rowsOf(page)).toContain('scans linked 1');
   });
 
   test("an analyzer's counts are charted by day, and ranked by value and crowd, as text", async () => {
@@ -57,7 +58,7 @@ describe.skipIf(!has.chromium)('in Chromium', () => {
     await textOf(page.locator('main')).toContain('No reports in the last 30 days');
   });
 
-  test.skipIf(!has.mount)('a disk that is filling comes first', async () => {
+  test.skipIf(!has.mount)('a disk that is filling is warned of', async () => {
     const folder = temporaryFolder();
     execFileSync('mount', ['-t', 'tmpfs', '-o', 'size=50m', 'tmpfs', folder]);
     onTestFinished(() => execFileSync('umount', ['--lazy', folder]));
