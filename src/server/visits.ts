@@ -16,7 +16,7 @@ export class Visits {
   constructor(authenticator: Authenticator, maxCalls: number) {
     this.#maxCalls = maxCalls;
     // While the database is away nothing can be revoked, so a failed check changes nothing.
-    this.#timer = setInterval(() => this.#recheck(authenticator).catch(() => {}), recheckMs);
+    this.#timer = setInterval(() => this.#recheck(authenticator).catch(() => {}), recheckMs).unref();
   }
 
   get stopping(): boolean {

@@ -1,4 +1,5 @@
 import { sql } from 'kysely';
+import { integerRow } from '../../db/row-value.js';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import type { MeasureResponse } from '../../generated/waybill/local/oversight_pb.js';
@@ -17,7 +18,7 @@ const selectTotals = statement((db) => totals(db));
 const selectFirstFromRank = statement((db, $: Params<{ queue: string; route: number; rank: number }>) =>
   jobsInState(db, $.queue, 'waiting')
     .select(['route', 'rank', 'runAt', 'createdAt'])
-    .where(sql<boolean>`(route, rank) >= (cast(${$.route} as bigint), cast(${$.rank} as bigint))`)
+    .where(sql<boolean>`(route, rank) >= ${integerRow([$.route, $.rank])}`)
     .limit(sql.lit(1)),
 );
 

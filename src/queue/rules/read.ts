@@ -1,4 +1,5 @@
 import { sql } from 'kysely';
+import { integerRow } from '../../db/row-value.js';
 import { type Params, Slot } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { groupBy } from '../../support/groups.js';
@@ -32,13 +33,12 @@ const selectJob = statement((db, $: Params<JobRequest>) =>
 
 const selectPage = forEachState((state) =>
   statement((db, $: Params<{ queue: string; after: number[] }>) => {
-    const after = orderOf[state].map((_, index) => {
-      const slot = new Slot((params) => (params.after as number[])[index] ?? Number.MIN_SAFE_INTEGER);
-      return sql`cast(${slot} as bigint)`;
-    });
+    const after = orderOf[state].map(
+      (_, index) => new Slot((params) => (params.after as number[])[index] ?? Number.MIN_SAFE_INTEGER),
+    );
     return jobsInState(db, $.queue, state)
       .select(shown)
-      .where(sql<boolean>`(${columnsOf(state)}) > (${sql.join(after)})`)
+      .where(sql<boolean>`(${columnsOf(state)}) > ${integerRow(after)}`)
       .limit(sql.lit(pageLength));
   }),
 );

@@ -46,12 +46,7 @@ export interface Route {
   handle(incoming: Incoming): Promise<string | AsyncIterable<string> | Reply>;
 }
 
-export function mountRoute(
-  app: FastifyInstance,
-  desk: FrontDesk,
-  route: Route,
-  admit = ({ headers }: FastifyRequest) => desk.admit(headers.authorization),
-): void {
+export function mountRoute(app: FastifyInstance, desk: FrontDesk, route: Route): void {
   const {
     status = 200,
     contentType = 'application/json; charset=utf-8',
@@ -60,7 +55,7 @@ export function mountRoute(
   const visits = new WeakMap<FastifyRequest, Visit>();
 
   async function onRequest(request: FastifyRequest, reply: FastifyReply): Promise<void> {
-    const visit = await (route.admit?.(request, reply) ?? admit(request));
+    const visit = await (route.admit?.(request, reply) ?? desk.admit(request.headers.authorization));
     onFinished(request, reply, () => visit.end(desk.visits.hungUp));
     visits.set(request, visit);
     if (!route.streamsBody) visit.hold(Math.min(Number(request.headers['content-length'] ?? 0), maxBodyBytes));
