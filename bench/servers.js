@@ -86,6 +86,7 @@ export const servers = {
   folder: scratchFolder,
   'folder, for restic': findProgram('restic') && scratchFolder,
   'folder, for borg': findProgram('borg') && scratchFolder,
+  'folder, for rsync': findProgram('rsync') && scratchFolder,
   waybill: waybillServer(),
   'waybill under strace': findProgram('strace') && waybillServer(slowSyncs(2)),
   empty: nodeServer('empty-servers.js'),

@@ -61,13 +61,13 @@ export async function fillThenIdle(nodes) {
   const putManyRate = Number(
     execFileSync(process.execPath, [fileURLToPath(new URL('measure.js', import.meta.url)), JSON.stringify(spec)]),
   );
-  const { pid, countedUrl, token } = await nodes.startHub();
+  const { pid, countedUrl, token, wire } = await nodes.startHub();
   const site = await nodes.open(nodes.siteFolder);
   const [seconds] = await timed(async () => (await site.link(countedUrl, { token, state: ['**'] })).synced());
   if ((await site.state.get(keyOf(keys - 1))) !== value(keys - 1)) throw new Error('The site was not filled.');
 
   const idlePercent = await idlePercentOf(process.pid, () => {
-    nodes.bytes = 0;
+    wire.bytes = 0;
   });
   const megabytes = Math.max(peakMegabytesOf(pid), peakMegabytesOf(process.pid));
   return {
@@ -75,7 +75,7 @@ export async function fillThenIdle(nodes) {
     putManyRate,
     overPutMany: keys / seconds / putManyRate,
     megabytes,
-    bytesPerDigest: nodes.bytes / 4,
+    bytesPerDigest: wire.bytes / 4,
     idlePercent,
   };
 }

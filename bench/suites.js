@@ -35,6 +35,7 @@ export const contenders = {
   'Waybill, two nodes': { module: 'waybill-nodes', server: 'folder' },
   'Redis, appendfsync always': { module: 'redis-state', server: 'valkey, synced' },
   restic: { module: 'restic', server: 'folder, for restic' },
+  'rsync -z': { module: 'rsync', server: 'folder, for rsync' },
   borg: { module: 'borg', server: 'folder, for borg' },
   'A synced file each': { module: 'plain-files', server: 'folder' },
   'Waybill, HTTP': { module: 'http', server: 'waybill' },
@@ -85,9 +86,18 @@ const differences = (count, span) => ({
   ],
 });
 
-const bounded = (title, workload, bounds) => ({
+const edited = (holders, senderKeepsOld, bounds) => ({
+  title: `A 1 GiB file with 100 insertions, whose old version is ${holders}`,
+  workload: 'editedFile',
+  shape: { senderKeepsOld },
+  who: [linked, 'rsync -z'],
+  targets: Object.entries(bounds).map(([figure, atMost]) => ratio(linked, ['rsync -z'], { figure, atMost })),
+});
+
+const bounded = (title, workload, bounds, shape) => ({
   title,
   workload,
+  shape,
   who: [linked],
   targets: Object.entries(bounds).map(([figure, bound]) => ({ who: linked, figure, ...bound })),
 });
@@ -288,6 +298,23 @@ export const suites = {
   }),
   sites: bounded('200 idle sites on one hub', 'idleSites', { percent: { atMost: 10 }, megabytes: { atMost: 500 } }),
   'linked-watch': bounded('A write seen by a linked watcher', 'linkedWatch', { ms: { atMost: 5 } }),
+  'delta-both': edited('on both sides', true, { kilobytes: 0.5, seconds: 1 }),
+  'delta-receiver': edited('only at the receiver', false, { kilobytes: 4 }),
+  cuts: bounded('A 1 GiB file, cut 20 times', 'cutTransfer', { overUncut: { atMost: 1.1 } }, { bytes: 2 ** 30 }),
+  'cuts-small': bounded(
+    'A 64 MiB file, cut 20 times',
+    'cutTransfer',
+    { overUncut: { atMost: 1.1 } },
+    { bytes: 2 ** 26 },
+  ),
+  backlog: bounded('Forwarding 100,000 jobs', 'backlogOnLoopback', { overAddMany: { atLeast: 0.5 } }),
+  'slow-backlog': bounded('100,000 jobs at 100 ms and 20 Mbit/s', 'backlogOnSlowLink', { share: { atLeast: 0.8 } }),
+  'slow-file': bounded(
+    'A 50 MB file at 100 ms and 20 Mbit/s',
+    'fileOnSlowLink',
+    { share: { atLeast: 0.8 } },
+    { bytes: 50e6 },
+  ),
   puts: {
     title: '64 callers of put',
     workload: 'puts',

@@ -64,9 +64,6 @@ export interface BlobTables {
 
 export const { statement, bulk } = statementsOn<BlobTables>();
 
-/** Space is wanted back now. */
-export const collectTopic = 'collect';
-
 /** Spelled out in SQL, since a partial index serves only a query that repeats its condition. */
 export const isCondemned = sql<boolean>`id is null`;
 export const isWanted = sql<boolean>`wanted = 1`;

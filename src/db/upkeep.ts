@@ -10,6 +10,11 @@ export const idleMs = 1000;
 /** The same, for a task that notices wake, or whose work can wait. */
 export const longIdleMs = 5000;
 
+/** How long a task rests after a look that found nothing. One that grows with the data is then made less often. */
+export function restAfter(lookMs: number): number {
+  return Math.min(Math.max(idleMs, 100 * lookMs), 30_000);
+}
+
 /** Says whether this engine is elected to do the housekeeping. */
 export type Leads = () => Promise<boolean>;
 

@@ -4,6 +4,7 @@ import type * as peer from '../generated/waybill/peer/peer_pb.js';
 import type * as proto from '../generated/waybill/v1/links_pb.js';
 import type { Plain } from '../support/service.js';
 
+export type AuditRequest = Plain<jobs.AuditRequest>;
 export type Basis = Plain<files.Basis>;
 export type ChannelMessage = Plain<peer.Channel>;
 export type ChunksRequest = Plain<files.ChunksRequest>;

@@ -8,7 +8,6 @@ import { Turnstile } from '../support/turnstile.js';
 import type { LinkContext } from './context.js';
 import { fetchingBlobs } from './custody/fetching-blobs.js';
 import { linksService } from './links-service.js';
-import { serverRole } from './roles.js';
 import { connectionsWithErrands, sweepErrands } from './rules/errands.js';
 import { Switchboard } from './switchboard.js';
 import { migrations } from './tables.js';
@@ -32,8 +31,7 @@ export function linksPart(
     owing: new Waiters(db, peersOwed),
     errands: new Waiters(db, connectionsWithErrands),
   };
-  const { quotaBytes, role } = given;
-  const eviction = quotaBytes === undefined ? [] : [evictBlobs(quotaBytes, role === serverRole)];
+  const eviction = given.quotaBytes === undefined ? [] : [evictBlobs(shared, given.quotaBytes)];
   return {
     migrations,
     upkeep: [finishForgetting, sweepErrands, ...eviction],

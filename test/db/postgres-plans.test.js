@@ -6,13 +6,13 @@ import { Transaction } from '../../dist/db/transaction.js';
 import { Waybill } from '../../dist/waybill.js';
 import { ManualClock } from '../support/clock.js';
 import { MiB, noise } from '../support/content.js';
-import { range } from '../support/helpers.js';
+import { collect, range } from '../support/helpers.js';
 import { has, PostgresPlace, ServedPlace } from '../support/targets.js';
 
 // A plan is made once, often while its tables are all but empty, and must still do when they are huge.
 
 const large =
-  /^(jobs|job_(values|failures|logs|inputs|aliases)|assignments|key_groups|checksums|permits|rate_marks|history|entries|state_digests|blobs|chunks|packs|blob_(recipes|holdings|refs|names))$/;
+  /^(jobs|job_(values|failures|logs|inputs|aliases|receipts)|mentions|assignments|key_groups|checksums|permits|rate_marks|history|entries|state_digests|blobs|chunks|packs|blob_(recipes|holdings|refs|names))$/;
 
 async function useBlobsAs(caller, waybill, blob) {
   const { blobs } = Waybill.backendOf(waybill).services;
@@ -33,6 +33,31 @@ async function useMonitor(waybill, id) {
   await monitor.listOwnedKeys({ pool: 'default', worker: 'one', after: 0 });
   await monitor.readHistory({ queue: 'watched', span: '2h' });
   await Promise.all([monitor.survey({}), monitor.listProcesses({}), monitor.sumBlobs({})]);
+}
+
+/** Jobs and files go both ways. */
+async function useFreight(waybill, hub, link) {
+  const [out, back] = [waybill.queue('out'), waybill.queue('in')];
+  for (const [from, to] of [
+    [out, hub.queue('out')],
+    [hub.queue('in'), back],
+  ]) {
+    const [first] = await from.addMany(range(3).map((n) => ({ data: n, key: 'k', files: { f: noise(2, MiB + n) } })));
+    const [next, unwanted] = await from.addMany([
+      { data: 1, after: [first] },
+      { data: 2, delay: '1d' },
+    ]);
+    const worker = to.work(({ attach, inputs }) => attach('g', noise(3, 9 + inputs.length)));
+    await from.waitForResult(next);
+    await worker.close();
+    await from.cancel(unwanted);
+    await link.synced();
+  }
+  await out.add(1);
+  await link.synced();
+  await Promise.all([out, back].map((queue) => queue.purge({ state: 'done' })));
+  await (await waybill.state.entry('a/far')).files.f.bytes();
+  await Promise.all([undefined, '0'.repeat(64)].map((id) => collect(waybill.links.blobs(id))));
 }
 
 async function useEveryFeature(waybill, clock) {
@@ -73,14 +98,22 @@ async function useEveryFeature(waybill, clock) {
   await waybill.queue('files').purge({ state: 'done' });
   await blobs.gc();
 
-  const hub = await ServedPlace.start(undefined, {}, { clock });
-  await hub.node.state.put('a/far', 1);
+  const hub = await ServedPlace.start(undefined, {}, { clock, replication: { role: 'server' } });
+  await hub.node.state.put('a/far', 1, { files: { f: noise(4, 9) } });
   await waybill.state.put('a/near', 'x'.repeat(3000), { ttl: 1, files: { f: noise(1, 9) } });
   await waybill.state.watch('a/*').next();
   await waybill.state.delete('gone');
-  const link = await waybill.link(hub.url, { token: hub.server.token, state: ['a/**'] });
+  const link = await waybill.link(hub.url, {
+    token: hub.server.token,
+    state: ['a/**'],
+    forward: ['out'],
+    pull: ['in'],
+  });
   await link.synced();
+  await useFreight(waybill, hub.node, link);
   await Promise.all([link.status(), waybill.state.get('a/far'), waybill.state.deleteMatching('a/far')]);
+  await link.close();
+  await waybill.links.forget(hub.url);
 
   const [one] = [await placement.join({ id: 'one' }), await placement.join({ id: 'two' })];
   await checksums.set('key', 'doc', 'sum', { fence: await placement.assign('doc', { prefer: 'one' }), ttl: 1 });
@@ -106,7 +139,7 @@ test.skipIf(!has.postgres)('no statement reads a whole large table, however smal
   const spies = ['all', 'run'].map((method) => vi.spyOn(Transaction.prototype, method));
   onTestFinished(() => vi.restoreAllMocks());
   const [place, small, clock] = [new PostgresPlace(), new PostgresPlace(), new ManualClock()];
-  await useEveryFeature(await place.open({ clock, lease: '1d' }), clock);
+  await useEveryFeature(await place.open({ clock, lease: '1d', replication: { quota: 2 * MiB } }), clock);
   const statements = new Set(spies.flatMap(({ mock }) => mock.calls.map(([statement]) => statement)));
 
   const waybill = await small.open();
@@ -135,5 +168,6 @@ test.skipIf(!has.postgres)('no statement reads a whole large table, however smal
       found.push(...wholeScans(Plan, firstColumns).map((scan) => `${scan}: ${text}`));
     }
   }
-  expect([...new Set(found)]).toEqual([]);
+  // Eviction weighs all that is stored, and rests for a hundred times as long as that takes.
+  expect([...new Set(found)].filter((scan) => !/^packs: select sum|^mentions_cached: /.test(scan))).toEqual([]);
 });

@@ -225,6 +225,26 @@ test('no job of a key starts anywhere else while a peer has an earlier one', asy
   for (const id of [first, second]) expect(await jobsAt(hub).waitForResult(id)).toBe(hub.url);
 });
 
+test("jobs that were lost on the way are not overtaken by their key's next, whose file was loading", async () => {
+  const [hub, site] = [await startHub(), await startSite()];
+  let losing = false;
+  const way = await meter(hub, (_, direction) => (losing && direction === 'up' ? 'drop' : undefined));
+  const link = await linkTo(site, way, forward);
+  await link.synced();
+  losing = true;
+  await jobsAt(site).addMany(
+    range(4).map((n) => ({ data: n, key: 'k', files: n === 2 ? { f: noise(1, 9) } : undefined })),
+  );
+  await expect.poll(() => countsOf(jobsAt(site))).toEqual({ forwarded: 3, blocked: 1 });
+  await link.close();
+
+  await visit(site, hub, forward);
+  const order = [];
+  jobsAt(hub).work(({ data }) => order.push(data));
+  await jobsAt(hub).drained();
+  expect(order).toEqual(range(4));
+});
+
 test('a paused queue forwards nothing, and two nodes may use one idempotency key', async () => {
   const [hub, site] = [await startHub(), await startSite()];
   await jobsAt(site).pause();
@@ -283,9 +303,11 @@ test('either end may be restored, move or change its id, and no job is lost or r
     'unsent',
   ]);
 
+  await atSite((jobs) => jobs.add('open in the backup'));
   await hub.node.close();
   copy(hub.behind, hubBackup);
   await hub.restart(inline);
+  await workAll();
   const lost = await atSite((jobs) =>
     jobs.addMany(['a', 'b'].map((data) => ({ data, key: 'k', files: { f: noise(1, 100_000) } }))),
   );
@@ -296,5 +318,5 @@ test('either end may be restored, move or change its id, and no job is lost or r
   await workAll();
   await atSite(() => {});
   expect(await atSite((jobs) => Promise.all(lost.map((id) => jobs.waitForResult(id))))).toEqual(['a', 'b']);
-  expect(runs).toEqual(['sent', 'fails', 'pruned', 'unsent', 'a', 'b']);
+  expect(runs).toEqual(['sent', 'fails', 'pruned', 'unsent', 'open in the backup', 'a', 'b']);
 });

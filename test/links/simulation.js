@@ -9,7 +9,20 @@ import { range } from '../support/helpers.js';
 import { SkewedClock } from '../support/links.js';
 import { SqlitePlace } from '../support/targets.js';
 
-const settings = { lease: '1d', replication: { digestInterval: 40, bucket: 20 } };
+/** Of five nodes. */
+export const shapes = {
+  chain: range(4).map((n) => [n, n + 1]),
+  star: range(4).map((n) => [n + 1, 0]),
+  mesh: [
+    [0, 1],
+    [1, 0],
+    [1, 2],
+    [2, 0],
+    [2, 3],
+    [3, 4],
+    [4, 1],
+  ],
+};
 
 /** Real engines in this thread, joined by a network that the test breaks. */
 export class Network {
@@ -29,7 +42,8 @@ export class Network {
   async restart(index) {
     const node = this.nodes[index];
     await this.stop(index);
-    const { engine, presence } = resolveOpen(node.place.url, { ...settings, clock: node.clock });
+    const replication = { digestInterval: 40, bucket: 20, ...node.replication };
+    const { engine, presence } = resolveOpen(node.place.url, { lease: '1d', replication, clock: node.clock });
     const report = (error) => this.errors.push(error);
     const dial = ({ url }, frames, signal) => this.#connect(index, Number(new URL(url).port), frames, signal);
     const backend = await openBackend(engine, { report, clock: node.clock, random: this.random, dial });

@@ -2,24 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { range, seeded } from '../support/helpers.js';
 import { contentOf } from '../support/links.js';
-import { Network } from './simulation.js';
+import { Network, shapes } from './simulation.js';
 
 // The seed decides the operations and the faults. For a long run: RUNS=200 STEPS=1000 npx vitest run links/simulation
 
 const size = 5;
-const shapes = {
-  chain: range(size - 1).map((n) => [n, n + 1]),
-  star: range(size - 1).map((n) => [n + 1, 0]),
-  mesh: [
-    [0, 1],
-    [1, 0],
-    [1, 2],
-    [2, 0],
-    [2, 3],
-    [3, 4],
-    [4, 1],
-  ],
-};
 const runs = range(Number(process.env.RUNS ?? 6)).map((seed) => [seed, Object.keys(shapes)[seed % 3]]);
 const wrongMs = 3_600_000;
 

@@ -11,6 +11,13 @@ export function noise(seed, size) {
   return createCipheriv('aes-256-ctr', key, Buffer.alloc(16)).update(Buffer.alloc(size));
 }
 
+/** One of three files of different sizes, with a tenth of it changed. */
+export function scanOf(n) {
+  const bytes = noise(n % 3, [900, 150_000, 1_200_000][n % 3]);
+  noise(n, bytes.length / 10).copy(bytes, n % 500);
+  return bytes;
+}
+
 export const sha256 = (bytes) => createHash('sha256').update(bytes).digest('hex');
 
 export function insert(bytes, at, text) {

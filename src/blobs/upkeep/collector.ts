@@ -5,7 +5,7 @@ import { longIdleMs, type UpkeepTask } from '../../db/upkeep.js';
 import { abortError } from '../../support/errors.js';
 import { Turnstile } from '../../support/turnstile.js';
 import type { Depot } from '../depot.js';
-import { collectTopic, statement } from '../tables.js';
+import { statement } from '../tables.js';
 import { condemnBlobs } from './condemn-blobs.js';
 import { deletePacks } from './delete-packs.js';
 import { dismantleBlobs } from './dismantle-blobs.js';
@@ -35,7 +35,7 @@ export function createCollector(db: Database, openDepot: () => Promise<Depot>) {
 
   const tally = { freedBytes: 0 };
   return {
-    task: { topic: collectTopic, run: async () => ((await step(tally)) ? 0 : longIdleMs) } satisfies UpkeepTask,
+    task: { run: async () => ((await step(tally)) ? 0 : longIdleMs) } satisfies UpkeepTask,
 
     /** Gives the bytes freed meanwhile, whether by this call or in the background. */
     async collectAll(signal: AbortSignal): Promise<number> {

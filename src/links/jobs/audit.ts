@@ -1,37 +1,65 @@
 import { hash } from 'node:crypto';
+import type { Transaction } from '../../db/transaction.js';
 import { noteCancelsAsked, pageOfAway, recallJobs, recordOutcomes } from '../../queue/relay/away.js';
 import type { Ticket } from '../../queue/relay/messages.js';
+import { pageOfOpen } from '../../queue/relay/owed.js';
+import { cancelSettled } from '../../queue/relay/receive.js';
 import { phases } from '../../queue/tables.js';
+import type { AuditRequest } from '../messages.js';
 import { type Peer, writeFor } from '../peer.js';
 
-const pagesAtOnce = 16;
+// Each connection begins by comparing the jobs that are open between its nodes. That covers a batch
+// that was cut off, and a restore at either end. A page that agrees costs a few bytes.
 
-export function digestOf(jobs: { id: string; round: number | null }[]): string {
-  return hash('sha256', jobs.map(({ id, round }) => id + round).join(), 'base64').slice(0, 16);
+const pagesAtOnce = 12;
+
+type Pages = (tx: Transaction, peer: number, after: number) => Promise<Ticket[]>;
+
+const sentIn =
+  (phase: number): Pages =>
+  (tx, peer, after) =>
+    pageOfAway(tx, peer, phase, after);
+
+/** Takes back the jobs that a peer was sent, and lacks. */
+export async function auditSent(peer: Peer): Promise<void> {
+  await forEachPage(peer, sentIn(phases.plain), async (jobs) => {
+    if (!(await agrees(peer, jobs, false))) await inquire(peer, jobs, false);
+  });
+  await forEachPage(peer, sentIn(phases.cancelAsked), (jobs) => inquire(peer, jobs, true));
 }
 
-/**
- * Asks a peer where it stands with every job that it was sent, and takes back those that it lacks. That
- * covers a batch that was cut off, and a restore at either end. A page that agrees costs a few bytes.
- */
-export async function audit(peer: Peer): Promise<void> {
-  await forEachPage(peer, phases.plain, async (jobs) => {
-    const range = { first: jobs[0]?.ticket ?? 0, last: jobs.at(-1)?.ticket ?? 0 };
-    const { agrees } = await peer.connection.call('audit', { ...range, digest: digestOf(jobs) });
-    if (!agrees) await inquire(peer, jobs, false);
+/** Ends the jobs whose sender has their outcomes already. */
+export function auditReceived(peer: Peer): Promise<void> {
+  return forEachPage(peer, pageOfOpen, async (jobs) => {
+    if (await agrees(peer, jobs, true)) return;
+    const { jobs: settled } = await peer.connection.call('settled', { jobs });
+    if (settled.length > 0) await writeFor(peer, (tx) => cancelSettled(tx, peer, settled));
   });
-  await forEachPage(peer, phases.cancelAsked, (jobs) => inquire(peer, jobs, true));
 }
 
 export function sendCancels(peer: Peer): Promise<void> {
-  return forEachPage(peer, phases.cancelWanted, (jobs) => inquire(peer, jobs, true));
+  return forEachPage(peer, sentIn(phases.cancelWanted), (jobs) => inquire(peer, jobs, true));
 }
 
-async function forEachPage(peer: Peer, phase: number, visit: (jobs: Ticket[]) => Promise<void>): Promise<void> {
+export async function answerAudit({ context, number }: Peer, { first, last, digest, received }: AuditRequest) {
+  const page = await context.db.read((tx) => (received ? sentIn(phases.plain) : pageOfOpen)(tx, number, first - 1));
+  return { agrees: digestOf(page.filter(({ ticket }) => ticket <= last)) === digest };
+}
+
+function digestOf(jobs: Ticket[]): string {
+  return hash('sha256', jobs.map(({ id, round }) => id + round).join(), 'base64').slice(0, 16);
+}
+
+async function agrees({ connection }: Peer, jobs: Ticket[], received: boolean): Promise<boolean> {
+  const range = { first: jobs[0]?.ticket ?? 0, last: jobs.at(-1)?.ticket ?? 0 };
+  return (await connection.call('audit', { ...range, digest: digestOf(jobs), received })).agrees;
+}
+
+async function forEachPage(peer: Peer, pages: Pages, visit: (jobs: Ticket[]) => Promise<void>): Promise<void> {
   const visits: Promise<void>[] = [];
   for (let after: number | undefined = 0; after !== undefined; ) {
     const from: number = after;
-    const jobs = await peer.context.db.read((tx) => pageOfAway(tx, peer.number, phase, from));
+    const jobs = await peer.context.db.read((tx) => pages(tx, peer.number, from));
     if (jobs.length > 0) visits.push(visit(jobs).catch(peer.connection.end));
     if (visits.length >= pagesAtOnce) await visits.shift();
     after = jobs.at(-1)?.ticket;

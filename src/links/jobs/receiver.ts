@@ -1,13 +1,12 @@
 import { releaseLoans } from '../../blobs/rules/keeping.js';
 import type { Transaction } from '../../db/transaction.js';
-import { recordOutcomes } from '../../queue/relay/away.js';
-import { openJobsOf } from '../../queue/relay/owed.js';
+import { recordOutcomes, settledAmong } from '../../queue/relay/away.js';
 import { acceptJobs, inquire, type Refusal } from '../../queue/relay/receive.js';
 import type { Fetcher } from '../files/fetcher.js';
 import type { ForwardRequest } from '../messages.js';
 import { type Peer, writeFor } from '../peer.js';
 import type { Handlers } from '../wire/connection.js';
-import { digestOf } from './audit.js';
+import { answerAudit } from './audit.js';
 import { asDead } from './refusals.js';
 import { Unloader } from './unloader.js';
 
@@ -53,9 +52,8 @@ export function receiverHandlers(peer: Peer, fetcher: Fetcher): Handlers {
       return { jobs };
     },
 
-    async audit({ first, last, digest }) {
-      return { agrees: digestOf(await context.db.read((tx) => openJobsOf(tx, number, first, last))) === digest };
-    },
+    audit: (request) => answerAudit(peer, request),
+    settled: async ({ jobs }) => ({ jobs: await context.db.read((tx) => settledAmong(tx, peer.works, jobs)) }),
 
     inquire: ({ jobs, cancel }) =>
       inOrder(async (tx) => {

@@ -12,6 +12,7 @@ import { topics } from '../../queue/topics.js';
 import { Loop } from '../loop.js';
 import { type Peer, writeFor } from '../peer.js';
 import type { Window } from '../wire/window.js';
+import { auditReceived } from './audit.js';
 import { Loaders } from './loaders.js';
 import { asDead } from './refusals.js';
 
@@ -21,6 +22,7 @@ export class Returner {
   readonly #window: Window;
   readonly #loop: Loop;
   readonly #loaders: Loaders;
+  readonly #audited: Promise<void>;
 
   constructor(peer: Peer, window: Window) {
     this.#peer = peer;
@@ -33,11 +35,13 @@ export class Returner {
     const until = (signal: AbortSignal) =>
       Promise.race(peer.adds.map((queue) => peer.context.owing.wait(topics.ended(queue), String(peer.number), signal)));
     this.#loop = new Loop(peer, { step: () => this.#step(), until });
+    this.#audited = auditReceived(peer).catch(peer.connection.end);
     this.#loop.start();
     this.#loaders.start();
   }
 
   async flush(): Promise<void> {
+    await this.#audited;
     await this.#loop.caughtUp();
     await this.#loaders.caughtUp();
   }

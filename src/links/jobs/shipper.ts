@@ -6,7 +6,7 @@ import { topics } from '../../queue/topics.js';
 import { Loop } from '../loop.js';
 import { type Peer, writeFor } from '../peer.js';
 import type { Window } from '../wire/window.js';
-import { audit, sendCancels } from './audit.js';
+import { auditSent, sendCancels } from './audit.js';
 import { Loaders } from './loaders.js';
 
 /** Gives a peer the jobs of the queues that it works. Each is committed as forwarded before it is sent. */
@@ -26,7 +26,7 @@ export class Shipper {
     });
     const ofQueues = peer.works.flatMap((queue) => [topics.ready(queue), topics.delayedIn(queue)]);
     this.#loop = new Loop(peer, { step: () => this.#step(), topics: [topics.forPeer(peer.number), ...ofQueues] });
-    audit(peer).then(() => {
+    auditSent(peer).then(() => {
       this.#loop.start();
       this.#loaders.start();
     }, peer.connection.end);

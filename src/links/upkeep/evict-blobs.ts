@@ -1,15 +1,18 @@
 import { sql } from 'kysely';
 import { baseKind } from '../../blobs/rules/bases.js';
 import { dropRefsWhere } from '../../blobs/rules/refs.js';
-import { type BlobTables, collectTopic, isCondemned } from '../../blobs/tables.js';
+import type { BlobTables } from '../../blobs/tables.js';
 import { type Params, statementsOn } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
-import { idleMs, type UpkeepTask } from '../../db/upkeep.js';
+import { restAfter, type UpkeepTask } from '../../db/upkeep.js';
 import { holderOfKey, saveMentions } from '../../state/rules/mentions.js';
 import { changeNode } from '../../state/rules/node.js';
 import { isCached, type StateTables } from '../../state/tables.js';
 import { firstBatch } from '../../support/limits.js';
 import { scoped } from '../../support/scope.js';
+import { application } from '../../support/service.js';
+import type { LinkContext } from '../context.js';
+import { serverRole } from '../roles.js';
 import { mentionsOfBlob } from '../rules/custody.js';
 
 const { statement } = statementsOn<BlobTables & StateTables>();
@@ -22,14 +25,7 @@ const startsWith = (prefix: string) =>
 const isBase = startsWith(scoped(baseKind, ''));
 const isCache = sql<boolean>`(${isBase} or ${startsWith(holderOfKey(''))})`;
 
-/** While blobs are being taken apart, the space that they will free isn't known yet. */
-const selectUse = statement((db) =>
-  db.selectNoFrom([
-    db.selectFrom('packs').select(db.fn.sum<number | null>('live').as('bytes')).as('bytes'),
-    db.selectFrom('blobNudges').select('seq').limit(sql.lit(1)).as('nudged'),
-    db.selectFrom('blobs').select('seq').where(isCondemned).limit(sql.lit(1)).as('condemned'),
-  ]),
-);
+const sumBytes = statement((db) => db.selectFrom('packs').select(db.fn.sum<number | null>('live').as('bytes')));
 
 /** The blobs that only bases and keys outside this node's custody refer to, least recently used first. */
 const selectSpare = (keysToo: boolean) =>
@@ -70,31 +66,32 @@ const dropCaches = dropRefsWhere(
 );
 
 /** Keeps the stored bytes under a quota, as far as that can be done without dropping what this node must keep. */
-export function evictBlobs(quotaBytes: number, isServer: boolean): UpkeepTask {
+export function evictBlobs({ blobs, role }: LinkContext, quotaBytes: number): UpkeepTask {
   async function findSpare(tx: Transaction) {
-    const use = await tx.first(selectUse, {});
-    const excess = (use?.bytes ?? 0) - quotaBytes;
-    if (excess <= 0 || (use?.nudged ?? use?.condemned ?? null) !== null) return [];
-    const spare = await tx.all(isServer ? selectSpareBases : selectAllSpare, { before: tx.now - graceMs });
+    const excess = ((await tx.first(sumBytes, {}))?.bytes ?? 0) - quotaBytes;
+    if (excess <= 0) return [];
+    const spare = await tx.all(role === serverRole ? selectSpareBases : selectAllSpare, { before: tx.now - graceMs });
     return firstBatch(spare, ({ size }) => size, excess);
+  }
+
+  async function evict(tx: Transaction): Promise<void> {
+    for (const { seq, id } of await findSpare(tx)) {
+      saveMentions(
+        tx,
+        (await mentionsOfBlob(tx, id)).map((mention) => ({ ...mention, held: 0 })),
+      );
+      await dropCaches(tx, { blob: seq });
+    }
   }
 
   return {
     async run(db) {
-      if ((await db.read(findSpare)).length === 0) return idleMs;
-      await db.write((tx) =>
-        changeNode(tx, async () => {
-          for (const { seq, id } of await findSpare(tx)) {
-            saveMentions(
-              tx,
-              (await mentionsOfBlob(tx, id)).map((mention) => ({ ...mention, held: 0 })),
-            );
-            await dropCaches(tx, { blob: seq });
-          }
-          tx.notify(collectTopic);
-        }),
-      );
-      return 100;
+      const startedAt = performance.now();
+      if ((await db.read(findSpare)).length === 0) return restAfter(performance.now() - startedAt);
+      // What has been dropped already may be enough.
+      await blobs.collect({}, { caller: application, signal: db.closing });
+      await db.write((tx) => changeNode(tx, () => evict(tx)));
+      return 0;
     },
   };
 }

@@ -22,6 +22,7 @@ function checkJobs({ jobs }: { jobs: { id: string }[] }): void {
 /** By message name, as in each part's checks.ts. */
 export const peerChecks = {
   Ticket: checkId,
+  Tickets: checkJobs,
   Outcomes: checkJobs,
   InquireRequest: checkJobs,
   Payload: (payload: Payload) => checkPayload(payload, 'An input'),

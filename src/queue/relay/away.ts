@@ -6,6 +6,7 @@ import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { groupBy, partition } from '../../support/groups.js';
 import { batchLimits } from '../../support/limits.js';
+import { scoped } from '../../support/scope.js';
 import type { Caller } from '../../support/service.js';
 import { replaceFailures } from '../rules/failures.js';
 import { attachedTo, audiencesOf, filesOf, givenTo } from '../rules/files.js';
@@ -13,7 +14,7 @@ import { cancel, endsAway, recall, recallBlocked } from '../rules/moves.js';
 import { movingColumns, transition } from '../rules/transition.js';
 import { inlineOf, outsideBytesOf, storeOutside } from '../rules/values.js';
 import type { EndState } from '../states.js';
-import { inState, phases, statement } from '../tables.js';
+import { inState, isInLine, phases, statement, turns } from '../tables.js';
 import type { ReturnedJob, Ticket } from './messages.js';
 
 // The jobs that this node has given to a peer, until their outcomes return.
@@ -48,6 +49,21 @@ const lockAway = statement((db, $: OfPeer & Params<{ ids: string[] }>, dialect) 
     .modifyEnd(dialect.lock),
 );
 
+const lockLoadingIn = statement((db, $: Params<{ queue: string; line: string }>, dialect) =>
+  db
+    .selectFrom('jobs')
+    .select(movingColumns(dialect))
+    .where(isInLine)
+    .where('queue', '=', $.queue)
+    .where('line', '=', $.line)
+    .where('turn', '=', sql.lit(turns.loading))
+    .modifyEnd(dialect.lock),
+);
+
+const selectRounds = statement((db, $: Params<{ ids: string[] }>, dialect) =>
+  db.selectFrom('jobs').select(['id', 'queue', 'token']).where(dialect.among('id', $.ids)),
+);
+
 const markAsked = statement((db, $: OfPeer & Params<{ ids: string[] }>, dialect) =>
   db
     .updateTable('jobs')
@@ -66,6 +82,13 @@ export async function queuesOfAway(tx: Transaction, peer: number, ids: string[])
   return new Map((await tx.all(selectAway, { holder: -peer, ids })).map(({ id, queue }) => [id, queue]));
 }
 
+/** Those of these jobs, of `queues`, whose round is over. */
+export async function settledAmong(tx: Transaction, queues: string[], jobs: Ticket[]): Promise<Ticket[]> {
+  const rows = await tx.all(selectRounds, { ids: jobs.map(({ id }) => id) });
+  const rounds = new Map(rows.filter(({ queue }) => queues.includes(queue)).map(({ id, token }) => [id, token]));
+  return jobs.filter(({ id, round }) => (rounds.get(id) ?? 0) > round);
+}
+
 export function noteCancelsAsked(tx: Transaction, peer: number, ids: string[]): void {
   tx.run(markAsked, { holder: -peer, ids });
 }
@@ -81,6 +104,13 @@ export async function recallJobs(tx: Transaction, peer: number, ids: string[]): 
   transition(tx, cancel, unwanted, {});
   transition(tx, recall, free, {});
   transition(tx, recallBlocked, keyed, {});
+
+  // A later job of their lines that is still loading would overtake them.
+  const lines = new Map(
+    keyed.map(({ queue, line }) => [scoped(queue, line as string), { queue, line: line as string }]),
+  );
+  const loading = await Promise.all([...lines.values()].map((line) => tx.all(lockLoadingIn, line)));
+  transition(tx, recallBlocked, loading.flat(), {});
 }
 
 /** Ends the jobs that this peer has, in this round. Any other outcome is stale. Its files are read as `caller`. */

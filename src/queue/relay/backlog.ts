@@ -5,6 +5,7 @@ import { jobsInState } from '../rules/by-state.js';
 import { countJobs } from '../rules/counts.js';
 import { inState, isOwed, phases, statement } from '../tables.js';
 import { loadingLanes } from './lanes.js';
+import { hasEnded } from './owed.js';
 
 const selectUnsent = statement((db, $: Params<{ holder: number }>) =>
   db
@@ -26,7 +27,7 @@ const countOwed = statement((db, $: Params<{ peer: number }>) =>
       'in',
       [phases.plain, ...loadingLanes].map((phase) => sql.lit(phase)),
     )
-    .where(sql<boolean>`finished_at >= 0`),
+    .where(hasEnded),
 );
 
 const selectNext = statement((db, $: Params<{ queue: string }>) =>

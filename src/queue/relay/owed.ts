@@ -11,7 +11,7 @@ import { loadOutside } from '../rules/values.js';
 import { bulk, isOwed, type JobRow, phases, statement, type Tables } from '../tables.js';
 import { laneOf, loadLimits } from './lanes.js';
 import { toLoad } from './loading.js';
-import type { Cargo, ReturnedJob } from './messages.js';
+import type { Cargo, ReturnedJob, Ticket } from './messages.js';
 
 // The jobs that a peer has given to this node, until it has acknowledged their outcomes.
 
@@ -40,7 +40,7 @@ const owedTo = (db: Kysely<Tables>, peer: Expression<number>, phase: Expression<
   db.selectFrom('jobs').where(isOwed).where('sender', '=', peer).where('owed', '=', phase);
 
 /** Spelled so that it doesn't match the index of all ended jobs. */
-const hasEnded = sql<boolean>`finished_at >= 0`;
+export const hasEnded = sql<boolean>`(finished_at, ticket) > (cast(-1 as bigint), cast(0 as bigint))`;
 
 const selectEnded = statement((db, $: OfPeer & Params<Cursor & { take: number }>) =>
   owedTo(db, $.peer)
@@ -59,14 +59,15 @@ const selectLoading = statement((db, $: OfPeer & Params<{ lane: number }>) =>
     .limit(sql.lit(loadLimits.jobs)),
 );
 
-const selectOpen = statement((db, $: OfPeer & Params<{ first: number; last: number }>) =>
+const selectOpen = statement((db, $: OfPeer & Params<{ after: number }>) =>
   owedTo(db, $.peer)
-    .select(['id', 'round'])
+    .select(['id', 'ticket', 'round'])
     .where('finishedAt', 'is', null)
-    .where(sql<boolean>`ticket between ${$.first} and ${$.last}`)
+    .where('ticket', '>', $.after)
     .orderBy('finishedAt')
     .orderBy('ticket')
-    .limit(sql.lit(batchLimits.items + 1)),
+    .limit(sql.lit(batchLimits.items))
+    .$castTo<Ticket>(),
 );
 
 const selectWithEnded = bulk({ peer: 'integer' }, (db, input) => {
@@ -79,7 +80,7 @@ const selectWithEnded = bulk({ peer: 'integer' }, (db, input) => {
 });
 
 const isAmongOwed = ($: OfPeer & Params<{ ids: string[] }>, dialect: Dialect) =>
-  sql<boolean>`${dialect.among('id', $.ids)} and sender + 0 = ${$.peer} and coalesce(owed, -1) >= 0 and finished_at + 0 >= 0`;
+  sql<boolean>`${dialect.among('id', $.ids)} and sender + 0 = ${$.peer} and coalesce(owed, -1) >= 0 and coalesce(finished_at, -1) >= 0`;
 
 const selectByIds = statement((db, $: OfPeer & Params<{ ids: string[] }>, dialect) =>
   db.selectFrom('jobs').select(columns).where(isAmongOwed($, dialect)),
@@ -105,9 +106,9 @@ export const peersOwed: Probe = async (tx, peers) =>
     String(peer),
   );
 
-/** The open jobs that a peer has sent with tickets in a range. */
-export function openJobsOf(tx: Transaction, peer: number, first: number, last: number) {
-  return tx.all(selectOpen, { peer, first, last });
+/** The next of the open jobs that a peer has sent, by ticket. */
+export function pageOfOpen(tx: Transaction, peer: number, after: number): Promise<Ticket[]> {
+  return tx.all(selectOpen, { peer, after });
 }
 
 /** The next outcomes, up to about `maxBytes`. Those that have files are `filed`, and can't go yet. */

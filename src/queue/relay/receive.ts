@@ -68,6 +68,16 @@ export async function inquire(tx: Transaction, from: Sender, tickets: Ticket[], 
   return { lacking: [...fresh, ...strangers.map(([job]) => job)].map(({ id }) => id), refusals: spent };
 }
 
+/** Ends jobs whose sender has had their outcomes, as it has if this node was restored from before they ran. */
+export async function cancelSettled(tx: Transaction, from: Sender, settled: Ticket[]): Promise<void> {
+  const rounds = new Map(settled.map(({ id, round }) => [id, round]));
+  const known = await tx.all(lockKnown, { ids: [...rounds.keys()] });
+  const ids = known
+    .filter(({ id, sender, round }) => sender === from.number && round === rounds.get(id))
+    .map(({ id }) => id);
+  await applyTo(tx, 'cancel', ids);
+}
+
 /**
  * Sorts out jobs by what this node knows of their ids. The outcomes of the sender's own are owed to it
  * again, since it may have been restored, and those that it has retried since they ended run again.

@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
-import { idleMs, type UpkeepTask } from '../../db/upkeep.js';
+import { restAfter, type UpkeepTask } from '../../db/upkeep.js';
 import { batchLimits } from '../../support/limits.js';
 import { forEachState, jobsInState } from '../rules/by-state.js';
 import { totals } from '../rules/counts.js';
@@ -11,10 +11,6 @@ import { type EndState, endStates } from '../states.js';
 import { isEnded, statement } from '../tables.js';
 
 const keepSetting = { done: 'keepDoneMs', dead: 'keepDeadMs', cancelled: 'keepCancelledMs' } as const;
-
-/** A look takes longer with very many queues, or many old results that are still needed. It is then made less often. */
-const restFactor = 100;
-const maxRestMs = 30_000;
 
 const selectOldest = statement((db) =>
   db
@@ -61,7 +57,7 @@ export const pruneFinishedJobs: UpkeepTask = {
         if ((await deleteJobs(tx, expired)) < expired.length || expired.length === batchLimits.items) more = true;
       });
     }
-    return more ? 0 : Math.min(Math.max(idleMs, tookMs * restFactor), maxRestMs);
+    return more ? 0 : restAfter(tookMs);
   },
 };
 
