@@ -117,6 +117,16 @@ test('small jobs, small files and state pass a large file under a cap on bandwid
   expect(await hub.node.queue('jobs').get(large)).toBeUndefined();
 });
 
+test('a site sends more than 64 KiB without waiting to hear from its hub', async () => {
+  const [hub, site] = [await startHub(), await startSite()];
+  let deaf = false;
+  const way = await meter(hub, (_, direction) => (deaf && direction === 'down' ? 'drop' : undefined));
+  await (await linkTo(site, way, forward)).synced();
+  deaf = true;
+  const id = await site.queue('jobs').add(noise(1, MiB));
+  await untilState(hub.node.queue('jobs'), id, 'waiting');
+});
+
 test('a file that is damaged at its sender ends its job, and at its receiver is healed from the sender', async () => {
   const [hub, site] = [await startHub(), await startSite()];
   const jobs = site.queue('jobs');

@@ -4,12 +4,13 @@ import { Metadata, type Server, type ServerDuplexStream } from '@grpc/grpc-js';
 import { isStream } from '../../engine/channel.js';
 import { limitEncodedItems } from '../../support/count-items.js';
 import { messageOf, WaybillError } from '../../support/errors.js';
+import { batchLimits } from '../../support/limits.js';
 import { untilAborted } from '../../support/signals.js';
 import { type Codec, codeTrailer } from '../../support/wire.js';
 import type { FrontDesk } from '../front-desk.js';
 import { statuses } from '../statuses.js';
 import type { Visit } from '../visit.js';
-import { countRequestBytes, limitRequestSize } from './inbound.js';
+import { countRequestBytes, limitRequestSize, widenWindow } from './inbound.js';
 
 type Stream = ServerDuplexStream<Buffer, Buffer>;
 
@@ -39,7 +40,9 @@ export function addRoute(server: Server, desk: FrontDesk, requestTimeoutMs: numb
     stream.once('cancelled', () => visit.end(desk.visits.hungUp));
 
     const { call } = stream as unknown as { call: unknown };
-    limitRequestSize(call, typeof maxRequestBytes === 'number' ? maxRequestBytes : maxRequestBytes(stream.metadata));
+    const maxBytes = typeof maxRequestBytes === 'number' ? maxRequestBytes : maxRequestBytes(stream.metadata);
+    limitRequestSize(call, maxBytes);
+    if (maxBytes > batchLimits.bytes) widenWindow(call);
     countRequestBytes(call, (length) => visit.hold(length));
     const result = await run(
       (route.streamsRequests ? readAll(stream, visit) : await readOne(stream, visit)) as never,

@@ -8,8 +8,6 @@ export function createGrpcServer(interceptors: ServerInterceptor[] = []): Server
   return new Server({
     interceptors,
     'grpc.max_concurrent_streams': 20_000,
-    // With the default of 64 KiB, a client 100 ms away could send only 5 Mbit/s.
-    'grpc-node.flow_control_window': 2 * 1024 * 1024,
     // A client that has vanished must not keep its waits for good.
     'grpc.keepalive_time_ms': 30_000,
     'grpc.keepalive_timeout_ms': 30_000,
