@@ -14,11 +14,13 @@ const queuesShown = 8;
 
 export function OverviewPage() {
   const live = useOutlook();
+  const queues = live.data?.queues;
   return (
     <Page title="Overview">
       <Loaded live={live}>{(outlook) => <Summary outlook={outlook} />}</Loaded>
+      {queues?.length === 0 && <Busiest queues={queues} />}
       <History />
-      {live.data && <Busiest queues={live.data.queues} />}
+      {!!queues?.length && <Busiest queues={queues} />}
     </Page>
   );
 }

@@ -1,15 +1,17 @@
 import type { Context } from '../db/part.js';
+import type { UpkeepTask } from '../db/upkeep.js';
 import { Monitor } from '../generated/waybill/v1/monitor_pb.js';
 import type { Work } from '../generated/waybill/v1/queue_pb.js';
+import type { Clock } from '../support/clock.js';
 import type { Implementation } from '../support/service.js';
 import type { Storage } from './disks.js';
 import { noteAttendance } from './rules/attendance.js';
+import { readingMs } from './spans.js';
 import { migrations } from './tables.js';
-import { recordHistory } from './upkeep/record-history.js';
 
 type Service = Implementation<typeof Monitor>;
 
-/** It gives back the queue's `work` service, with an ear on its reviews. */
+/** It gives back the queue's `work` service, with an ear on its reviews. Most of its code loads after `open()`. */
 export function monitorPart({ db, clock }: Context, work: Implementation<typeof Work>, storage: Storage) {
   const review: typeof work.review = async (request, call) => {
     const response = await work.review(request, call);
@@ -18,10 +20,21 @@ export function monitorPart({ db, clock }: Context, work: Implementation<typeof 
     return response;
   };
   const monitor = onFirstCall(async () => (await import('./monitor-service.js')).monitorService(db, storage));
-  return { migrations, upkeep: [recordHistory(clock)], services: { monitor, work: { ...work, review } } };
+  return { migrations, upkeep: [asEachStepEnds(clock)], services: { monitor, work: { ...work, review } } };
 }
 
-/** Most processes are never looked at, and so never load the code for it. */
+function asEachStepEnds(clock: Clock): UpkeepTask {
+  let passes = 0;
+  return {
+    async run(db, leads) {
+      const leftMs = readingMs - (clock.now() % readingMs);
+      if (passes++ > 0) await (await import('./upkeep/record-history.js')).recordHistory(db, leads);
+      // A timer can fire a moment early.
+      return leftMs < readingMs / 10 ? leftMs + readingMs : leftMs;
+    },
+  };
+}
+
 function onFirstCall(load: () => Promise<Service>): Service {
   let service: Promise<Service> | undefined;
   const methods = Monitor.methods.map(({ localName }) => [

@@ -12,6 +12,9 @@ export const spans = {
   '14d': { stepMs: 10_800_000, steps: 112 },
 } satisfies Record<string, Span>;
 
+/** How often the counts are read. */
+export const readingMs = spans['15m'].stepMs;
+
 export type SpanName = keyof typeof spans;
 
 /** When the step begins that holds `time`. */

@@ -1,16 +1,15 @@
 import { sql } from 'kysely';
+import type { Database } from '../../db/database.js';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { tryLock } from '../../db/try-lock.js';
-import type { UpkeepTask } from '../../db/upkeep.js';
+import type { Leads } from '../../db/upkeep.js';
 import { jobsInState } from '../../queue/rules/by-state.js';
 import { readyAt } from '../../queue/rules/measure.js';
-import type { Clock } from '../../support/clock.js';
 import { type Reading, takeReadings } from '../rules/levels.js';
-import { spans, startOf, stepOf } from '../spans.js';
+import { readingMs, spans, startOf, stepOf } from '../spans.js';
 import { bulk, statement, type Waits } from '../tables.js';
 
-const everyMs = spans['15m'].stepMs;
 const sampleSize = 50;
 const noWaits: Waits = { waited: 0, waitMs: 0, maxWaitMs: 0 };
 
@@ -65,21 +64,11 @@ const moveMarks = bulk({ ...levelColumns, at: 'integer' }, (db, input) =>
     ),
 );
 
-/** As each step ends, writes down how the counts have moved. Jobs do nothing for it, and an idle node writes nothing. */
-export function recordHistory(clock: Clock): UpkeepTask {
-  let opening = true;
-  return {
-    async run(db, leads) {
-      const leftMs = everyMs - (clock.now() % everyMs);
-      if (!opening && (await db.read(readChanged)).length > 0 && (await leads())) {
-        const waits = await db.read(sampleWaits);
-        await db.write((tx) => record(tx, waits));
-      }
-      opening = false;
-      // A timer can fire a moment early.
-      return leftMs < everyMs / 10 ? leftMs + everyMs : leftMs;
-    },
-  };
+/** Writes down how the counts have moved in the step just ended. Jobs do nothing for it, and an idle node writes nothing. */
+export async function recordHistory(db: Database, leads: Leads): Promise<void> {
+  if ((await db.read(readChanged)).length === 0 || !(await leads())) return;
+  const waits = await db.read(sampleWaits);
+  await db.write((tx) => record(tx, waits));
 }
 
 async function readChanged(tx: Transaction): Promise<Reading[]> {
@@ -105,7 +94,7 @@ async function record(tx: Transaction, waits: Map<string, Waits>): Promise<void>
   if (!(await tryLock(tx, 'history'))) return;
   const readings = await readChanged(tx);
   for (const span of Object.values(spans)) {
-    const step = { stepMs: span.stepMs, at: stepOf(span, tx.now - everyMs / 2) };
+    const step = { stepMs: span.stepMs, at: stepOf(span, tx.now - readingMs / 2) };
     tx.run(addToStep, {
       rows: readings.map(({ queue, change }) => ({ ...change, ...(waits.get(queue) ?? noWaits), ...step })),
     });
