@@ -25,9 +25,11 @@ export function forEachState<T>(make: (state: JobState) => T): Record<JobState, 
 
 /** Selects from a queue's jobs in one state, in that state's order. */
 export function jobsInState(db: Kysely<Tables>, queue: RawBuilder<string>, state: JobState) {
+  // Offered the bare column, SQLite takes `jobsDelayedOfQueue`, and sorts all of the queue's jobs for each page.
+  const column = state === 'delayed' ? sql<string>`queue || ''` : sql.ref<string>('queue');
   return db
     .selectFrom('jobs')
-    .where('queue', '=', queue)
+    .where(column, '=', queue)
     .where(inState(state))
     .$if(orderOf[state] === ended, (jobs) => jobs.where(isEnded))
     .orderBy(columnsOf(state));
