@@ -1,6 +1,6 @@
 import { backup as backUp } from '../operations/backup.js';
 import { copy as copyNode } from '../operations/copy.js';
-import type { PacksMoved } from '../operations/pack-mover.js';
+import type { Moved } from '../operations/pack-mover.js';
 import { placeOf } from '../operations/place.js';
 import type { Watch } from '../operations/watch.js';
 import { WaybillError } from '../support/errors.js';
@@ -16,13 +16,11 @@ interface CopyFlags extends SharedFlags {
   fromBlobs?: string;
 }
 
-type Moved = PacksMoved & { rows: number };
-
-export async function backup(folder: string, flags: SharedFlags): Promise<void> {
-  const { schema, blobs } = flags;
+export async function backup(folder: string, flags: SharedFlags & { reports?: boolean }): Promise<void> {
+  const { schema, blobs, reports } = flags;
   const [source, target] = [placeOf(urlOf(flags), { schema, blobs }), placeOf(folder)];
   // It is often run by cron, which mails whatever is written to stderr.
-  const moved = await watched(false, (watch) => backUp(source, target, watch));
+  const moved = await watched(false, (watch) => backUp(source, target, { ...watch, reports }));
   return report(moved, flags, `Backed up ${describe(moved)} to ${printable(folder)}.`);
 }
 

@@ -8,7 +8,9 @@ export function defineOperations(program: Command): void {
     'copy a running node, with its files, into a new data folder',
     'waybill backup /backups/monday',
     'waybill backup /backups/monday --url postgres://db/shop --blobs s3://shop/waybill',
-  ).action(async (folder, _, command) => (await import('./moving.js')).backup(folder, command.optsWithGlobals()));
+  )
+    .option('--reports', 'also the reports that wait in the shuffler')
+    .action(async (folder, _, command) => (await import('./moving.js')).backup(folder, command.optsWithGlobals()));
 
   define(
     program,

@@ -1,5 +1,6 @@
 import { crc32 } from 'node:zlib';
-import type { BulkSession, Lines, Table } from '../db/bulk.js';
+import type { Lines, Table } from '../db/bulk.js';
+import type { Storage } from '../db/storage.js';
 import { WaybillError } from '../support/errors.js';
 import { startStage, type Watch } from './watch.js';
 
@@ -15,40 +16,34 @@ class Tally {
 }
 
 /** Copies whole tables, and gives the number of rows. With `compare` it then reads them back. */
-export async function copyRows(from: BulkSession, to: BulkSession, tables: Table[], compare: boolean, watch: Watch) {
-  const total = await countRows(from, tables);
+export async function copyRows(from: Storage, to: Storage, tables: Table[], compare: boolean, watch: Watch) {
+  const total = await from.countRows(tables);
   const copied = startStage(watch, { name: 'rows', unit: 'rows', total });
   const sent = new Map(tables.map((table) => [table, new Tally()]));
   for (const [table, tally] of sent) {
     async function* tallied(): Lines {
-      for await (const lines of from.readTable(table)) {
+      for await (const lines of from.sessionOf(table).readTable(table)) {
         if (compare) tally.add(lines);
         copied(lines.length);
         yield lines;
       }
     }
-    await to.fillTable(table, tallied(), await from.lastNumber(table));
+    await to.sessionOf(table).fillTable(table, tallied(), await from.sessionOf(table).lastNumber(table));
   }
   if (compare) await compareRows(to, sent, startStage(watch, { name: 'comparing', unit: 'rows', total }));
   return total;
 }
 
-async function compareRows(copy: BulkSession, sent: Map<Table, Tally>, compared: (rows: number) => void) {
+async function compareRows(copy: Storage, sent: Map<Table, Tally>, compared: (rows: number) => void) {
   for (const [table, { rows, sum }] of sent) {
     const stored = new Tally();
-    for await (const lines of copy.readTable(table)) {
+    for await (const lines of copy.sessionOf(table).readTable(table)) {
       stored.add(lines);
       compared(lines.length);
     }
     if (stored.rows === rows && stored.sum === sum) continue;
     throw differenceError(`${table.name} has ${stored.rows} rows that are not the same as the source's ${rows}`);
   }
-}
-
-export async function countRows(session: BulkSession, tables: Table[]): Promise<number> {
-  let rows = 0;
-  for (const table of tables) rows += await session.count(table);
-  return rows;
 }
 
 export function differenceError(difference: string): WaybillError {

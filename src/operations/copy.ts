@@ -1,37 +1,35 @@
-import type { BulkSession, Table } from '../db/bulk.js';
-import { migrate } from '../db/migrate.js';
-import { openBulk } from '../db/open-bulk.js';
+import { Storage } from '../db/storage.js';
 import { demand, WaybillError } from '../support/errors.js';
 import { copyRows } from './copy-rows.js';
-import { demandSameVersion, readLayout } from './layout.js';
+import { readLayout } from './layout.js';
 import { fillNewFolder } from './new-folder.js';
-import { PackMover, type PacksMoved } from './pack-mover.js';
+import { type Moved, PackMover } from './pack-mover.js';
 import type { Place } from './place.js';
 import type { Watch } from './watch.js';
 
 /** Copies a node that nobody has open into an empty place. The target gets all of it, compared, or none. */
-export async function copy(source: Place, target: Place, watch: Watch = {}): Promise<PacksMoved & { rows: number }> {
+export async function copy(source: Place, target: Place, watch: Watch = {}): Promise<Moved> {
   demand(JSON.stringify(source.target) !== JSON.stringify(target.target), 'FROM and TO are the same place');
-  const { migrations, tables } = await readLayout();
-  await using from = await openBulk(source.target, 'sole');
-  await demandSameVersion(from, migrations);
-  await from.demandSole(tables);
+  const layout = await readLayout();
+  await using from = await Storage.open(source.target, 'sole', layout, true);
+  await from.demandSameVersion();
+  await from.demandSole();
 
-  async function fill(place: Place) {
-    await using to = await openBulk(place.target, 'sole');
-    await migrate(to, migrations, true);
-    await to.demandSole(tables);
-    await demandEmpty(to, tables);
-    using packs = await PackMover.open(from, source.blobs, place.blobs);
+  async function fill(place: Place): Promise<Moved> {
+    await using to = await Storage.open(place.target, 'sole', layout, from.hasAnnex);
+    await to.migrate();
+    await to.demandSole();
+    await demandEmpty(to);
+    using packs = await PackMover.open(from.main, source.blobs, place.blobs);
 
-    const rows = await copyRows(from, to, tables, true, watch);
-    let moved: PacksMoved;
+    const rows = await copyRows(from, to, from.tables, true, watch);
+    let moved: Omit<Moved, 'rows'>;
     try {
-      moved = await packs.move(to, true, watch);
+      moved = await packs.move(to.main, true, watch);
       // Whoever has come since is waiting to write what the copy would lack.
-      await from.demandSole(tables);
+      await from.demandSole();
     } catch (error) {
-      await packs.undo(from).catch(() => {});
+      await packs.undo(from.main).catch(() => {});
       throw error;
     }
     // A commit that fails may have been made, so from here on the packs must stay.
@@ -41,9 +39,9 @@ export async function copy(source: Place, target: Place, watch: Watch = {}): Pro
   return await (target.file === undefined ? fill(target) : fillNewFolder(target.file, fill));
 }
 
-async function demandEmpty(session: BulkSession, tables: Table[]): Promise<void> {
-  for (const table of tables) {
-    if ((await session.count(table)) <= table.seededRows) continue;
+async function demandEmpty(storage: Storage): Promise<void> {
+  for (const table of storage.volumes.flatMap(({ tables }) => tables)) {
+    if ((await storage.countRows([table])) <= table.seededRows) continue;
     throw new WaybillError(
       'ALREADY_EXISTS',
       `The target is not empty: its table ${table.name} has rows. Give another database, or another --schema.`,

@@ -9,7 +9,9 @@ import { inParallel } from '../support/in-parallel.js';
 import { differenceError } from './copy-rows.js';
 import { startStage, type Watch } from './watch.js';
 
-export interface PacksMoved {
+/** What a backup or a copy holds. */
+export interface Moved {
+  rows: number;
   packs: number;
   blobBytes: number;
   /** Those that were missing or changed in the source. They are copied as they are. */
@@ -48,7 +50,7 @@ export class PackMover implements Disposable {
   }
 
   /** Moves the packs that `copy` has rows for. With `compare` each is read back. */
-  async move(copy: Transactor, compare: boolean, watch: Watch): Promise<PacksMoved> {
+  async move(copy: Transactor, compare: boolean, watch: Watch): Promise<Omit<Moved, 'rows'>> {
     await copy.write((tx) => {
       for (const each of forgetStore) tx.run(each, {});
     });

@@ -1,10 +1,10 @@
 import { measurePacks } from '../../blobs/stored-packs.js';
 import { examinerOf } from '../../db/examiner.js';
-import { openBulk } from '../../db/open-bulk.js';
+import { Storage } from '../../db/storage.js';
 import { hasCode, messageOf } from '../../support/errors.js';
 import { type Finding, ok, problem, skipped } from '../../support/findings.js';
 import type { Waybill } from '../../waybill.js';
-import { demandSameVersion, readLayout } from '../layout.js';
+import { readLayout } from '../layout.js';
 import type { Place } from '../place.js';
 import { checkBlobs } from './blobs.js';
 import { checkClock } from './clock.js';
@@ -36,14 +36,12 @@ export async function examine({ place, open }: Patient, quick: boolean, hear: He
 
   let hasPacks = true;
   async function examineDatabase({ target }: Place): Promise<Finding[]> {
-    const { migrations, tables } = await readLayout();
-    await using session = await openBulk(target, 'snapshot');
-    await demandSameVersion(session, migrations);
-    const examiner = examinerOf(target, session);
-    await run('settings', () => examiner.judgeSettings());
-    await run('clock', () => checkClock(session));
-    hasPacks = (await measurePacks(session)).packs > 0;
-    return await checkIntegrity(examiner, tables, quick);
+    await using storage = await Storage.open(target, 'snapshot', await readLayout(), true);
+    await storage.demandSameVersion();
+    await run('settings', () => examinerOf(target, storage.main).judgeSettings());
+    await run('clock', () => checkClock(storage.main));
+    hasPacks = (await measurePacks(storage.main)).packs > 0;
+    return await checkIntegrity(storage.volumes, quick);
   }
 
   if (place) {

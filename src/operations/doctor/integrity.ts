@@ -1,14 +1,19 @@
-import type { Table } from '../../db/bulk.js';
-import type { Examiner } from '../../db/examiner.js';
+import { examinerOf } from '../../db/examiner.js';
+import type { Volume } from '../../db/storage.js';
 import { type Finding, orElse, problem } from '../../support/findings.js';
 
 const restoreRemedy =
   'Stop the node, keep its files, and restore a backup. If only indexes are affected, `waybill copy` builds them anew.';
 
-export async function checkIntegrity(examiner: Examiner, tables: Table[], quick: boolean): Promise<Finding[]> {
-  const present = await examiner.indexes();
-  const missing = tables.flatMap(({ indexes }) => indexes).filter((index) => !present.includes(index));
-  const damage = quick ? [] : await examiner.findDamage(tables, true);
+export async function checkIntegrity(volumes: Volume[], quick: boolean): Promise<Finding[]> {
+  const missing: string[] = [];
+  const damage: string[] = [];
+  for (const { target, session, tables } of volumes) {
+    const examiner = examinerOf(target, session);
+    const present = await examiner.indexes();
+    missing.push(...tables.flatMap(({ indexes }) => indexes).filter((index) => !present.includes(index)));
+    if (!quick) damage.push(...(await examiner.findDamage(tables, true)));
+  }
   return orElse(
     [
       damage.length > 0 && problem(`The database is damaged: ${damage.join('; ')}.`, restoreRemedy),
