@@ -85,6 +85,8 @@ async function furnish(waybill) {
   for (const key of ['config/theme', `site/${hostile}/status`]) await waybill.state.put(key, hostile);
   await waybill.placement.join({ id: hostile, url: hostile, labels: { [hostile]: hostile } });
   await waybill.tokens.create({ name: 'a\u202e', allow: { read: [hostile] } });
+  await waybill.shuffler.configure('app/theme', { development: true, threshold: 1 });
+  await waybill.analyzer.configure('app/theme');
   writeFileSync('scan.tif', hostile);
 
   const stopped = new SqlitePlace();

@@ -1,0 +1,3 @@
+import { findProgram } from './programs.js';
+
+export const pgbouncerPath = findProgram('pgbouncer', ['/usr/sbin']);
