@@ -10,7 +10,7 @@ import { demand, messageOf } from '../support/errors.js';
 import { batchLimits, inBatches } from '../support/limits.js';
 import { checkName } from '../support/names.js';
 import { present } from '../support/options.js';
-import { parseJson } from './json-text.js';
+import { canonicalJson, parseJson } from './json-text.js';
 import { type Entry, type Format, readPayloads } from './payloads.js';
 import { type RunFlags, toRunOptions } from './run-flags.js';
 import { onStopSignal } from './stop-signals.js';
@@ -82,7 +82,7 @@ function readFlags(flags: AddFlags): OptionsOf {
   const options = present({ ...toRunOptions(flags), ...timing, runAt, after, onInputFailure });
   if (dedupe === undefined) return () => options;
 
-  const hashOf = (data: unknown) => createHash('sha256').update(JSON.stringify(data)).digest('base64url');
+  const hashOf = (data: unknown) => createHash('sha256').update(canonicalJson(data)).digest('base64url');
   return (data) => ({
     ...options,
     dedupe: { id: dedupe === true ? hashOf(data) : dedupe, for: dedupeFor ?? 'forever' },

@@ -1,6 +1,4 @@
 import { readFile } from 'node:fs/promises';
-import { dirname, resolve } from 'node:path';
-import { parse } from 'yaml';
 import { z } from 'zod';
 import { s3Options } from '../blob-location.js';
 import { cargoShape, readLink } from '../links/client/options.js';
@@ -9,6 +7,7 @@ import type { ServeOptions } from '../server/index.js';
 import { resolveServe, serveSettings } from '../server/options.js';
 import { messageOf, WaybillError } from '../support/errors.js';
 import { check, oneOf, options, present } from '../support/options.js';
+import { locate, parseConfigFile } from './config-file.js';
 import { locateReportFiles, readTopics, topicKeys } from './report-config.js';
 
 /** The flags of `serve`. Commander has filled in those that are missing from the environment. */
@@ -72,13 +71,13 @@ export async function readConfig(flags: ServeFlags) {
     logLevel: level = 'info',
     ...file
   } = flags.config ? await readConfigFile(flags.config) : {};
-  const listener = (text: string | undefined) => (text === 'off' ? false : text);
+  const listener = (text: unknown) => (text === 'off' ? false : text);
   const tls = { ...file.tls, ...present({ cert: flags.tlsCert, key: flags.tlsKey, ca: flags.tlsCa }) };
   const serve = {
     ...file,
     ...present({
-      grpc: listener(flags.grpc),
-      http: listener(flags.http),
+      grpc: listener(flags.grpc ?? Reflect.get(file, 'grpc')),
+      http: listener(flags.http ?? Reflect.get(file, 'http')),
       insecure: flags.insecure,
       tokenFile: flags.tokenFile,
     }),
@@ -107,21 +106,8 @@ async function readLinkConfig({ url, tokenFile, ...given }: z.output<typeof link
 }
 
 async function readConfigFile(path: string): Promise<z.output<typeof fileKeys>> {
-  let content: unknown;
-  try {
-    content = parse(new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path)));
-  } catch (error) {
-    // The lines after the first quote the file, which may hold a password.
-    const reason = messageOf(error).split('\n')[0]?.replace(/:$/, '');
-    throw new WaybillError('INVALID_ARGUMENT', `Can't read ${path} as UTF-8 YAML or JSON: ${reason}.`);
-  }
-  if (typeof content !== 'object') {
-    throw new WaybillError('INVALID_ARGUMENT', `${path} must hold settings, as in "grpc: 127.0.0.1:7420".`);
-  }
-
-  const config = check(fileKeys, content ?? {}, path);
-  const beside = (name: string | undefined) =>
-    name && !/:\/\/|-----BEGIN/.test(name) ? resolve(dirname(path), name) : name;
+  const config = check(fileKeys, await parseConfigFile(path), path);
+  const beside = (name: string | undefined) => locate(path, name);
   const tlsBeside = ({ cert, key, ca }: z.output<typeof tlsFiles> = {}) =>
     present({ cert: beside(cert), key: beside(key), ca: beside(ca) });
   return {

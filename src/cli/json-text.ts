@@ -33,10 +33,19 @@ export function parseDocument(lines: Line[]): unknown {
       if (couldBeginJson(join(middle))) good = middle;
       else bad = middle;
     }
-    throw notJsonError(`Line ${lines[bad - 1]?.number}`, error, 'Mend the array there.');
+    throw notJsonError(`Line ${lines[bad - 1]?.number}`, error, 'Mend it there.');
   }
   for (const { number, text } of lines) checkIntegers(text, `Line ${number}`);
   return value;
+}
+
+/** The same text, in whatever order an export has put the keys. */
+export function canonicalJson(data: unknown): string {
+  return JSON.stringify(data, (_, value) =>
+    value && typeof value === 'object' && !Array.isArray(value)
+      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : value,
+  );
 }
 
 export function isJson(text: string): boolean {

@@ -29,7 +29,7 @@ export async function* readPayloads(source: AsyncIterable<Buffer>, format: Forma
 
 /** Input that opens with `[` is held back until it is clear whether it is one array, or lines of them. */
 async function* readJson(chunks: AsyncIterable<Line[]>): AsyncIterable<Entry[]> {
-  let shape: 'undecided' | 'lines' | 'array' = 'undecided';
+  let shape: 'undecided' | 'lines' | 'array' | 'objects' = 'undecided';
   let held: Line[] = [];
   let heldLength = 0;
 
@@ -40,15 +40,35 @@ async function* readJson(chunks: AsyncIterable<Line[]>): AsyncIterable<Entry[]> 
     }
     const [first, second] = held;
     if (shape === 'undecided' && first) {
-      if (!first.text.trimStart().startsWith('[')) shape = 'lines';
+      if (first.text.trimEnd() === '{') shape = 'objects';
+      else if (!first.text.trimStart().startsWith('[')) shape = 'lines';
       else if (second) shape = isJson(first.text) ? 'lines' : 'array';
     }
     if (shape === 'lines') {
       yield held.map(({ text, number }) => entry(parseJson(text, `Line ${number}`, jsonHint), 'Line', number));
       held = [];
+    } else if (shape === 'objects') {
+      yield takeObjects(held);
+      heldLength = held.reduce((sum, { text }) => sum + text.length, 0);
+      checkSize(heldLength, `The object at line ${held[0]?.number}`, limits.maxBytesPerAdd);
     } else checkSize(heldLength, 'The JSON array, unlike JSON Lines, is read whole. It', limits.maxBytesPerAdd);
   }
-  if (held.length > 0) yield (parseDocument(held) as unknown[]).map((data, index) => entry(data, 'Item', index + 1));
+  if (held.length === 0) return;
+  if (shape === 'objects') yield [toObjectEntry(held)];
+  else yield (parseDocument(held) as unknown[]).map((data, index) => entry(data, 'Item', index + 1));
+}
+
+/** Removes the whole objects from `lines`. As jq and editors lay them out, each ends with an unindented brace. */
+function takeObjects(lines: Line[]): Entry[] {
+  const ends = lines.flatMap(({ text }, index) => (text.trimEnd() === '}' ? [index + 1] : []));
+  const entries = ends.map((end, index) => toObjectEntry(lines.slice(ends[index - 1], end)));
+  lines.splice(0, ends.at(-1) ?? 0);
+  return entries;
+}
+
+/** It goes by its last line, which is how far the input has then been stored. */
+function toObjectEntry(lines: Line[]): Entry {
+  return entry(parseDocument(lines), 'Line', (lines.at(-1) as Line).number);
 }
 
 function hasText({ text }: Line): boolean {

@@ -1,5 +1,5 @@
 import { dirname, join } from 'node:path';
-import { connect, type Surroundings, type Target } from './connect.js';
+import { connect, type SqliteTarget, type Surroundings, type Target } from './connect.js';
 import type { Database } from './database.js';
 import { type Migration, migrate } from './migrate.js';
 
@@ -18,18 +18,22 @@ export type AnnexMaker = (fileName: string, migrations: Migration[]) => Annex;
 /** Its rows go to random places, and a commit logs each page that it touches. */
 export const annexPageBytes = 2048;
 
+export function annexTargetOf(main: SqliteTarget, fileName: string): SqliteTarget {
+  const file = main.file && join(dirname(main.file), fileName);
+  return { ...main, file, pageBytes: annexPageBytes, pragmas: ['secure_delete = on', 'wal_autocheckpoint = 8000'] };
+}
+
 export function annexesOf(main: Database, target: Target, surroundings: Surroundings): AnnexMaker {
   return (fileName, migrations) => {
     if (target.kind === 'postgres') {
       return { migrations, open: async () => main, scrub: async () => true, close: async () => {} };
     }
 
-    const file = target.file && join(dirname(target.file), fileName);
-    const pragmas = ['secure_delete = on', 'wal_autocheckpoint = 8000'];
+    const own = { ...annexTargetOf(target, fileName), create: true };
+    const { file } = own;
     let opening: Promise<Database> | undefined;
 
     async function openFile(): Promise<Database> {
-      const own = { ...target, file, create: true, pageBytes: annexPageBytes, pragmas };
       const db = await connect(own, surroundings);
       await migrate(db, migrations, true).catch(async (error) => {
         await db.close();

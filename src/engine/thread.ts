@@ -1,12 +1,16 @@
 import { Worker } from 'node:worker_threads';
-import { closedError, type ErrorCode, messageOf, type Report, WaybillError } from '../support/errors.js';
+import { closedError, demand, type ErrorCode, messageOf, type Report, WaybillError } from '../support/errors.js';
 import { Channel } from './channel.js';
 import type { BackendConfig } from './config.js';
 import { createQuitLine } from './quit.js';
 import type { Backend } from './services.js';
 
+const bundleRemedy = 'In a bundle, leave waybill external or pass { thread: false }';
+
 /** Opens a backend on a thread of its own. engine-thread.ts is the other end. */
 export async function openOnThread(config: BackendConfig, report: Report): Promise<Backend> {
+  // A CommonJS bundle has no URL to find the thread's code by.
+  demand(import.meta.url !== undefined, bundleRemedy);
   const { line, quit, quitWithProcess } = createQuitLine();
   // The application's flags, such as --input-type or a loader, are not meant for this thread.
   const thread = new Worker(new URL('./engine-thread.js', import.meta.url), {
@@ -32,8 +36,8 @@ export async function openOnThread(config: BackendConfig, report: Report): Promi
 
   let opened = false;
   thread.on('error', (cause) => {
-    const remedy = opened ? 'Restart the process.' : 'In a bundle, leave waybill external or pass { thread: false }.';
-    const error = new WaybillError('INTERNAL', `Waybill's thread failed: ${messageOf(cause)}. ${remedy}`, { cause });
+    const remedy = opened ? 'Restart the process' : bundleRemedy;
+    const error = new WaybillError('INTERNAL', `Waybill's thread failed: ${messageOf(cause)}. ${remedy}.`, { cause });
     channel.fail(error);
     if (opened) report(error);
   });

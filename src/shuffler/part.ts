@@ -9,7 +9,7 @@ import { Analyzer } from '../generated/waybill/v1/analyzer_pb.js';
 import { Outbox, Releases, Shuffler } from '../generated/waybill/v1/shuffler_pb.js';
 import type { Implementation } from '../support/service.js';
 import type { ShufflerContext } from './context.js';
-import { migrations as holdMigrations } from './hold/tables.js';
+import { holdFile, migrations as holdMigrations } from './hold/tables.js';
 import { notices } from './notices.js';
 import { migrations, type ReportTables, statement } from './tables.js';
 import type { Workings } from './workings.js';
@@ -24,7 +24,7 @@ const findEnvelope = statement((db) => db.selectFrom('outboxEnvelopes').select('
 
 /** Most applications never use this part, so its rules, its cryptography and its file all wait for the first use. */
 export function shufflerPart(given: Omit<ShufflerContext, 'hold'>, annexOf: AnnexMaker) {
-  const hold = annexOf('shuffler.db', holdMigrations);
+  const hold = annexOf(holdFile, holdMigrations);
   let loading: Promise<Workings> | undefined;
   const load = () => {
     loading ??= import('./workings.js').then(({ createWorkings }) => createWorkings({ ...given, hold }));

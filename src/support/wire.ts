@@ -4,7 +4,8 @@ import { loadSync, type MethodDefinition, type ServiceDefinition } from '@grpc/p
 
 export type Codec = MethodDefinition<object, object>;
 
-const protoFolder = fileURLToPath(new URL('../../proto', import.meta.url));
+/** Spelled as a pattern, by which a tool that traces an application's files, as Next.js does, finds them all. */
+const protoFile = (name: string) => fileURLToPath(new URL(`../../proto/${name}`, import.meta.url));
 
 /** The largest reply that a client takes: a page of jobs, or one with every value and error at its limit. */
 export const maxReplyBytes = 128 * 1024 * 1024;
@@ -18,6 +19,6 @@ export const codeTrailer = 'waybill-code';
  */
 export function loadCodecs(methods: DescMethod[]): (method: DescMethod) => Codec {
   const files = [...new Set(methods.map(({ parent }) => parent.file.proto.name))];
-  const services = loadSync(files, { includeDirs: [protoFolder], defaults: true });
+  const services = loadSync(files, { includeDirs: [protoFile('')], defaults: true });
   return ({ parent, name }) => (services[parent.typeName] as ServiceDefinition)[name] as Codec;
 }

@@ -3,6 +3,7 @@ import { mkdtempSync, rmdirSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { chromiumPath } from './browser.js';
+import { pgbouncerPath } from './pgbouncer.js';
 import { hasPostgres } from './postgres-server.js';
 import { findProgram } from './programs.js';
 import { hasSeaweed } from './s3-server.js';
@@ -18,6 +19,7 @@ function canMount() {
 /** What some tests need from the machine, what is skipped without it, and how to get it. */
 export const needs = {
   postgres: [() => hasPostgres, 'the PostgreSQL tests', '`apt-get install postgresql` or `brew install postgresql`'],
+  pgbouncer: [() => hasPostgres && !!pgbouncerPath, 'the PgBouncer test', '`apt-get install pgbouncer`'],
   strace: [
     () => !!findProgram('strace') && process.getuid() === 0,
     'the sync tests',

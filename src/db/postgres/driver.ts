@@ -12,10 +12,10 @@ import { postgresDialect } from './dialect.js';
 import { explain, sqlStateOf } from './errors.js';
 import { Notifier } from './notifier.js';
 import { PostgresSession } from './session.js';
-import type { NamedQuery } from './volley.js';
+import { type NamedQuery, preparedOn } from './volley.js';
 
 const maxLanes = 4;
-const [deadlock, lockTimeout] = ['40P01', '55P03'];
+const [deadlock, lockTimeout, unknownStatement] = ['40P01', '55P03', '26000'];
 
 /**
  * A shared commit locks rows over several statements, so two can wait for each other. The server would take a
@@ -70,6 +70,8 @@ export class PostgresDriver implements Driver {
   readonly #busyTimeoutMs: number;
   readonly #sockets = new Set<Socket>();
   #abandoned = false;
+  /** A pooler gives each transaction another server connection, which lacks what the last one prepared. */
+  #pooled = false;
   #notifier: Notifier | undefined;
 
   constructor({ url, schema, poolSize, stallTimeoutMs }: PostgresTarget, { busyTimeoutMs, clock }: Surroundings) {
@@ -103,6 +105,7 @@ export class PostgresDriver implements Driver {
     const client = await (access === 'urgent' ? this.#urgentPool : this.#pool).connect().catch((error) => {
       throw explain(error);
     });
+    if (this.#pooled) preparedOn.delete(client.connection);
     const soonMs = Math.min(lockWaitMs.first * 2 ** racesLost, lockWaitMs.most) * (0.5 + Math.random());
     const lockTimeoutMs = Math.ceil(Math.min(access === 'write' ? soonMs : Infinity, this.#busyTimeoutMs));
     const session = new PostgresSession(client, this.#prepare, access === 'read');
@@ -127,7 +130,8 @@ export class PostgresDriver implements Driver {
 
   lostRace(error: unknown, elapsedMs: number): boolean {
     const state = sqlStateOf(error);
-    return (state === deadlock || state === lockTimeout) && elapsedMs < this.#busyTimeoutMs;
+    this.#pooled ||= state === unknownStatement;
+    return [deadlock, lockTimeout, unknownStatement].includes(state ?? '') && elapsedMs < this.#busyTimeoutMs;
   }
 
   subscribe(hear: RemoteNotice): void {

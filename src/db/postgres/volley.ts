@@ -24,7 +24,7 @@ export interface Shot {
 }
 
 /** The names of the statements that a connection has run. */
-const preparedOn = new WeakMap<pg.Connection, Set<string>>();
+export const preparedOn = new WeakMap<pg.Connection, Set<string>>();
 
 /** bigint and numeric. `pg` gives them as text, but all of ours are safe as numbers. */
 export function isLongNumber(typeId: number): boolean {

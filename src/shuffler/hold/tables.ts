@@ -48,6 +48,8 @@ export const { statement, bulk } = statementsOn<HoldTables>();
 export const isOpen = sql<boolean>`due_at is null`;
 export const isFrozen = sql<boolean>`due_at is not null`;
 
+export const holdFile = 'shuffler.db';
+
 export const migrations: Migration[] = [
   {
     name: 'shuffler-1',
