@@ -22,7 +22,7 @@ const selectAfter = (kind: typeof isUnheld) =>
       .selectFrom('mentions')
       .selectAll()
       .where(kind)
-      .where(sql<boolean>`(seq, blob) > (cast(${$.seq} as bigint), ${$.blob})`)
+      .where(sql<boolean>`(seq, blob) > (${$.seq}, ${$.blob})`)
       .orderBy('seq')
       .orderBy('blob')
       .limit(sql.lit(batchLimits.items)),

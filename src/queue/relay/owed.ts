@@ -1,5 +1,6 @@
 import { type Expression, type Kysely, sql } from 'kysely';
 import type { Dialect } from '../../db/dialect.js';
+import { integerRow } from '../../db/row-value.js';
 import { type Params, rowLimit } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import type { Probe } from '../../db/waiters.js';
@@ -40,12 +41,12 @@ const owedTo = (db: Kysely<Tables>, peer: Expression<number>, phase: Expression<
   db.selectFrom('jobs').where(isOwed).where('sender', '=', peer).where('owed', '=', phase);
 
 /** Spelled so that it doesn't match the index of all ended jobs. */
-export const hasEnded = sql<boolean>`(finished_at, ticket) > (cast(-1 as bigint), cast(0 as bigint))`;
+export const hasEnded = sql<boolean>`(finished_at, ticket) > ${integerRow([sql.lit(-1), sql.lit(0)])}`;
 
 const selectEnded = statement((db, $: OfPeer & Params<Cursor & { take: number }>) =>
   owedTo(db, $.peer)
     .select(columns)
-    .where(sql<boolean>`(finished_at, ticket) > (cast(${$.finishedAt} as bigint), cast(${$.ticket} as bigint))`)
+    .where(sql<boolean>`(finished_at, ticket) > ${integerRow([$.finishedAt, $.ticket])}`)
     .orderBy('finishedAt')
     .orderBy('ticket')
     .limit(rowLimit($.take)),

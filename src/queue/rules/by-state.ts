@@ -38,5 +38,3 @@ export function jobsInState(db: Kysely<Tables>, queue: RawBuilder<string>, state
 export function columnsOf(state: JobState): RawBuilder<unknown> {
   return sql.join(orderOf[state].map((column) => sql.ref(column)));
 }
-
-export { isState as isStoredState, type JobState as StoredState } from '../states.js';

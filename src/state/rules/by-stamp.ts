@@ -1,4 +1,5 @@
 import { type SelectQueryBuilder, sql } from 'kysely';
+import { integerRow } from '../../db/row-value.js';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { batchLimits } from '../../support/limits.js';
@@ -21,7 +22,7 @@ type Bounds = Params<Required<StampRange> & { from: string; to: string }>;
 /** The keys are compared in a way that can't use their index. */
 const inRange = <Row>(query: SelectQueryBuilder<StateTables, 'entries', Row>, $: Bounds) =>
   query
-    .where(sql<boolean>`(stamp, seq) > (cast(${$.start} as bigint), cast(${$.seq} as bigint))`)
+    .where(sql<boolean>`(stamp, seq) > ${integerRow([$.start, $.seq])}`)
     .where('stamp', '<', $.end)
     .where(sql<boolean>`key || '' between ${$.from} and ${$.to}`)
     .orderBy('stamp')
