@@ -25,7 +25,7 @@ interface Submission {
 /** More would make a commit that jobs notice. */
 const submissionsPerGroup = 128;
 
-export const withMark = (report: SealedReport): Marked => ({ ...report, mark: markOf(report, report.body) });
+export const withMark = (report: SealedReport): Marked => Object.assign(report, { mark: markOf(report, report.body) });
 
 /** Opens and stores envelopes. Those that arrive while one group is being opened are the next, and share a commit. */
 export class Intake {

@@ -1,6 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished } from 'vitest';
 import { open } from '../../dist/index.js';
@@ -8,8 +10,8 @@ import { seal } from '../../dist/report.js';
 import { serve } from '../../dist/server/index.js';
 import { ManualClock } from './clock.js';
 import { envelopeOf, fakeReport } from './envelopes.js';
-import { range } from './helpers.js';
-import { anyPorts } from './targets.js';
+import { collect, range } from './helpers.js';
+import { anyPorts, SqlitePlace } from './targets.js';
 
 /** The day that a ManualClock starts on. */
 export const day = '2030-01-01';
@@ -86,4 +88,35 @@ export async function startShuffler(place, config, analyzer = undefined, clock =
       expect((await status()).released).toBe(released);
     },
   };
+}
+
+/** A connection that goes round Waybill, to the tables where reports wait. */
+export async function connectToHold(place) {
+  if (!place.file) return place.connect();
+  const file = join(place.url, 'shuffler.db');
+  await expect.poll(() => existsSync(file)).toBe(true);
+  return Object.assign(new SqlitePlace(place.url), { file }).connect();
+}
+
+/** Runs each statement of the shuffler, analyzer and outbox. */
+export async function useEveryReportFeature(place) {
+  const { waybill, shuffler, keys, seal, fill, release, clock, status } = await startShuffler(place, {
+    development: true,
+  });
+  const { analyzer } = waybill;
+  const randomize = { values: ['dark', 'light'], epsilon: 1 };
+  await analyzer.configure(topic, { randomize });
+  keys.analyzer = await analyzer.rotateKey();
+  await shuffler.submit(await seal([{ randomize }, {}, {}, { crowd: 'small' }]));
+  await release(3);
+  await Promise.all([analyzer.counts(topic), analyzer.privacy(topic), collect(analyzer.reports(topic))]);
+  await analyzer.remove(topic);
+
+  const outbox = waybill.outbox('http://127.0.0.1:9');
+  await outbox.add(await seal({}));
+  await fill(3);
+  await clock.advance('40d');
+  await clock.tickUntil(async () => (await status()).lastError && (await outbox.pending()) === 0);
+  await shuffler.remove(topic);
+  await waybill.close();
 }

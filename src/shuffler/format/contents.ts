@@ -1,4 +1,5 @@
 import { demand, WaybillError } from '../../support/errors.js';
+import { getOrCreate } from '../../support/groups.js';
 import { join, textOf, totalLength, utf8 } from './bytes.js';
 import { formatLabel, type Label, parseLabel } from './labels.js';
 import { hasLayerSize, sizeClasses } from './layers.js';
@@ -30,10 +31,13 @@ export function unpackReports(contents: Uint8Array): SealedReport[] {
   };
 
   const reports: SealedReport[] = [];
+  const labels = new Map<string, Label>();
   for (let label = nextField(); label.length > 0; label = nextField()) {
     const body = nextField();
     checkSealed(body);
-    checkReportCount(reports.push({ ...parseLabel(textOf(label)), body }));
+    const text = textOf(label);
+    const { topic, crowd, day } = getOrCreate(labels, text, () => parseLabel(text));
+    checkReportCount(reports.push({ topic, crowd, day, body }));
   }
   checkReportCount(reports.length);
   return reports;

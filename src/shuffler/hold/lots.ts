@@ -1,4 +1,4 @@
-import { createCipheriv, createSecretKey, type KeyObject, randomFillSync } from 'node:crypto';
+import { randomFillSync } from 'node:crypto';
 import { annexPageBytes } from '../../db/annex.js';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
@@ -24,23 +24,18 @@ export const deleteLots = statement((db, $: Params<{ pile: number; through: numb
   db.deleteFrom('shufflerLots').where('pile', '=', $.pile).where('arrival', '<=', $.through),
 );
 
-const toKey = (secret: Uint8Array) => createSecretKey(secret.subarray(-keyBytes));
+const toKey = (secret: Uint8Array) => secret.subarray(-keyBytes);
 
 /** By day of arrival. */
-export async function keysOf(tx: Transaction, pile: number): Promise<Map<number, KeyObject>> {
+export async function keysOf(tx: Transaction, pile: number): Promise<Map<number, Uint8Array>> {
   return new Map((await tx.all(selectLots, { pile })).map(({ arrival, secret }) => [arrival, toKey(secret)]));
 }
 
 /** Makes the lot if it is new. */
-export async function keyFor(tx: Transaction, lot: Lot): Promise<KeyObject> {
+export async function keyFor(tx: Transaction, lot: Lot): Promise<Uint8Array> {
   const known = (await keysOf(tx, lot.pile)).get(lot.arrival);
   if (known) return known;
   const secret = randomFillSync(new Uint8Array(annexPageBytes), annexPageBytes - keyBytes);
   tx.run(insertLot, { ...lot, secret });
   return toKey(secret);
-}
-
-/** Turns a report into what is stored, and back. */
-export function mask(body: Uint8Array, key: KeyObject, position: Uint8Array): Uint8Array {
-  return createCipheriv('aes-128-ctr', key, position).update(body);
 }

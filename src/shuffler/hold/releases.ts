@@ -1,11 +1,12 @@
-import type { KeyObject } from 'node:crypto';
 import { sql } from 'kysely';
 import { type Params, rowLimit } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
+import { groupBy } from '../../support/groups.js';
 import type { ReleaseBatch } from '../messages.js';
 import type { Topic } from '../rules/topics.js';
 import { dueTick } from '../schedule.js';
-import { deleteLots, keysOf, mask } from './lots.js';
+import { deleteLots, keysOf } from './lots.js';
+import { unmask } from './masks.js';
 import { isFrozen, isOpen, type PileRow, statement } from './tables.js';
 import { tally } from './tallies.js';
 import { type Bar, isCrowd } from './threshold.js';
@@ -112,7 +113,8 @@ export async function readStep(tx: Transaction, pile: number): Promise<Step | un
     bytes += body.length;
     return bytes <= maxBatchBytes;
   });
-  const reports = fitting.map(({ position, arrival, body }) => mask(body, keys.get(arrival) as KeyObject, position));
+  for (const [arrival, lot] of groupBy(fitting, (each) => each.arrival)) unmask(lot, keys.get(arrival) as Uint8Array);
+  const reports = fitting.map(({ body }) => body);
   const batch = { topic, crowd, day, release, offset, total, reports };
   return { pile, batch, after, through: fitting.at(-1)?.position ?? after };
 }

@@ -1,4 +1,4 @@
-import { randomBytes, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
@@ -12,7 +12,8 @@ import { formatLabel, type Label } from '../format/labels.js';
 import { chance } from '../format/randomized-response.js';
 import { keepFresh } from '../marks.js';
 import type { Topic } from '../rules/topics.js';
-import { keyFor, mask } from './lots.js';
+import { keyFor } from './lots.js';
+import { mask } from './masks.js';
 import { bulk, isOpen, type PileRow, statement } from './tables.js';
 import { tally } from './tallies.js';
 import { drawLuck } from './threshold.js';
@@ -23,8 +24,6 @@ export interface Arrival extends SealedReport {
   /** Absent if replays aren't looked for. */
   mark?: string;
 }
-
-const positionBytes = 16;
 
 const insertMarks = bulk({ mark: 'text' }, (db, input) =>
   db
@@ -85,10 +84,6 @@ async function addToPile(tx: Transaction, arrivals: Arrival[]): Promise<void> {
 
   const arrival = Math.floor(tx.now / dayMs);
   const key = await keyFor(tx, { pile, arrival, topic });
-  const positions = randomBytes(arrivals.length * positionBytes);
-  const rows = arrivals.map(({ body }, index) => {
-    const position = positions.subarray(index * positionBytes, (index + 1) * positionBytes);
-    return { pile, position, arrival, body: mask(body, key, position) };
-  });
-  tx.run(insertReports, { rows });
+  const bodies = arrivals.map(({ body }) => body);
+  tx.run(insertReports, { rows: mask(bodies, key).map(({ position, body }) => ({ pile, position, arrival, body })) });
 }
