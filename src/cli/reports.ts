@@ -36,7 +36,8 @@ export async function key(role: string, flags: SharedFlags & { rotate?: boolean;
 
 function printCounts(counts: ReportCount[], flags: Flags): Promise<void> {
   const figures = counts[0]?.margin === undefined ? (['count'] as const) : (['count', 'margin', 'observed'] as const);
-  const rows = counts.map((row) => [row.day, row.crowd, textOf(row.value), ...figures.map((name) => row[name] ?? 0)]);
+  const cellOf = (value: unknown) => (flags.csv && typeof value === 'number' ? value : textOf(value));
+  const rows = counts.map((row) => [row.day, row.crowd, cellOf(row.value), ...figures.map((name) => row[name] ?? 0)]);
   return printAs(flags, counts, ['day', 'crowd', 'value', ...figures], rows, 'No reports have been counted.');
 }
 

@@ -1,7 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { hasCode, WaybillError } from '../support/errors.js';
 import { concat } from '../support/groups.js';
-import { batchLength } from '../support/limits.js';
 import { type Admit, admitterOf, topicsOf, type Way } from './admission.js';
 import type { ShufflerContext } from './context.js';
 import { totalLength } from './format/bytes.js';
@@ -22,8 +21,8 @@ interface Submission {
   reject(error: unknown): void;
 }
 
-/** More would make a commit that jobs notice. */
-const submissionsPerGroup = 128;
+/** Some 128 envelopes of one report. More would make a commit that jobs notice. */
+const groupBytes = 72_000;
 
 export const withMark = (report: SealedReport): Marked => Object.assign(report, { mark: markOf(report, report.body) });
 
@@ -54,16 +53,21 @@ export class Intake {
     this.#working = true;
     while (this.#waiting.length > 0) {
       await nextTurn();
-      const first = this.#waiting.slice(0, submissionsPerGroup);
-      const group = this.#waiting.splice(
-        0,
-        batchLength(first, ({ envelopes }) => totalLength(envelopes)),
-      );
+      const group = this.#nextGroup();
       await this.#take(group).catch((error) => {
         for (const { reject } of group) reject(error);
       });
     }
     this.#working = false;
+  }
+
+  #nextGroup(): Submission[] {
+    let bytes = 0;
+    const last = this.#waiting.findIndex(({ envelopes }) => {
+      bytes += totalLength(envelopes);
+      return bytes >= groupBytes;
+    });
+    return this.#waiting.splice(0, last + 1 || this.#waiting.length);
   }
 
   /** It doesn't wait for the commit, so the next group is opened meanwhile. */

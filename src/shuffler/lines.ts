@@ -19,22 +19,22 @@ interface Post {
   body: Uint8Array | string;
 }
 
-export async function releaseLine(to: DestinationMessage, callOut: CallOut): Promise<Line<ReleaseBatch>> {
-  if (isHttp(to)) return adapt(httpLine(to), to, toPost);
-  const line = await callOut(targetOf(to), to.cobalt ? CobaltAnalyzer.method.addObservations : Releases.method.deliver);
-  return adapt(line, to, (batch: ReleaseBatch) =>
-    to.cobalt ? { metaData: toMetadata(batch), encryptedObservation: batch.reports } : batch,
-  );
+export function releaseLine(to: DestinationMessage, callOut: CallOut): Line<ReleaseBatch> {
+  if (isHttp(to)) return lineTo(to, async () => httpLine(to), toPost);
+  const method = to.cobalt ? CobaltAnalyzer.method.addObservations : Releases.method.deliver;
+  const encode = (batch: ReleaseBatch) =>
+    to.cobalt ? { metaData: toMetadata(batch), encryptedObservation: batch.reports } : batch;
+  return lineTo(to, () => callOut(targetOf(to), method), encode);
 }
 
-export async function envelopeLine(to: DestinationMessage, callOut: CallOut): Promise<Line<Uint8Array>> {
-  if (isHttp(to)) {
-    const url = to.url.replace(/(\/v1\/reports|\/)?$/, '/v1/reports');
-    const headers = { 'content-type': 'application/octet-stream' };
-    return adapt(httpLine({ ...to, url }), to, (body: Uint8Array) => ({ headers, body }));
+export function envelopeLine(to: DestinationMessage, callOut: CallOut): Line<Uint8Array> {
+  if (!isHttp(to)) {
+    const encode = (envelope: Uint8Array) => ({ envelopes: [envelope] });
+    return lineTo(to, () => callOut(targetOf(to), Shuffler.method.submit), encode);
   }
-  const line = await callOut(targetOf(to), Shuffler.method.submit);
-  return adapt(line, to, (envelope: Uint8Array) => ({ envelopes: [envelope] }));
+  const url = to.url.replace(/(\/v1\/reports|\/)?$/, '/v1/reports');
+  const encode = (body: Uint8Array) => ({ headers: { 'content-type': 'application/octet-stream' }, body });
+  return lineTo(to, async () => httpLine({ ...to, url }), encode);
 }
 
 /** The JSON form of a ReleaseBatch. Base64 needs no escaping, and JSON.stringify would take long to find that out. */
@@ -48,17 +48,21 @@ function toPost({ reports, ...rest }: ReleaseBatch): Post {
   };
 }
 
-/** Gives a line its kind of message, and its destination's timeout. */
-function adapt<Message, Sent>(
-  line: Line<Sent>,
-  to: DestinationMessage,
-  encode: (message: Message) => Sent,
+/** It connects in its first send, so that a connection that can't be made is a failed try like any other. */
+function lineTo<Message, Sent>(
+  { timeoutMs = defaultTimeoutMs }: DestinationMessage,
+  connect: () => Promise<Line<Sent>>,
+  encode: (message: Message) => NoInfer<Sent>,
 ): Line<Message> {
-  const { timeoutMs = defaultTimeoutMs } = to;
   const reason = () => new WaybillError('TIMEOUT', `The destination gave no answer within ${timeoutMs} ms.`);
+  let connecting: Promise<Line<Sent>> | undefined;
   return {
-    send: (message, signal) => withTimeout({ timeoutMs, signal, reason }, (limit) => line.send(encode(message), limit)),
-    close: () => line.close(),
+    async send(message, signal) {
+      connecting ??= connect();
+      const line = await connecting;
+      return withTimeout({ timeoutMs, signal, reason }, (limit) => line.send(encode(message), limit));
+    },
+    close: () => void connecting?.then((line) => line.close()).catch(() => {}),
   };
 }
 

@@ -1,7 +1,7 @@
 import type { DescService } from '@bufbuild/protobuf';
 import { sql } from 'kysely';
 import type { AnnexMaker } from '../db/annex.js';
-import type { Statement } from '../db/statement.js';
+import type { Params, Statement } from '../db/statement.js';
 import { sweep } from '../db/sweep.js';
 import { longIdleMs, type UpkeepTask } from '../db/upkeep.js';
 import { Intake } from '../generated/waybill/local/intake_pb.js';
@@ -21,6 +21,7 @@ const findShuffled = statement((db) =>
   db.selectFrom('reportTopics').select('name').where('shuffler', 'is not', null).limit(sql.lit(1)),
 );
 const findEnvelope = statement((db) => db.selectFrom('outboxEnvelopes').select('seq').limit(sql.lit(1)));
+const hasExpired = ($: Params<{ now: number }>) => sql<boolean>`expires_at <= ${$.now}`;
 
 /** Most applications never use this part, so its rules, its cryptography and its file all wait for the first use. */
 export function shufflerPart(given: Omit<ShufflerContext, 'hold'>, annexOf: AnnexMaker) {
@@ -49,7 +50,8 @@ export function shufflerPart(given: Omit<ShufflerContext, 'hold'>, annexOf: Anne
     upkeep: [
       onceNeeded('dispatcher', notices.topics, findShuffled),
       onceNeeded('postman', notices.outboxFilled, findEnvelope),
-      sweep<ReportTables>('reportKeys', 'publicKey', ($) => sql`expires_at <= ${$.now}`),
+      sweep<ReportTables>('reportKeys', 'publicKey', hasExpired),
+      sweep<ReportTables>('analyzerReports', 'seq', hasExpired),
     ],
     services: {
       shuffler: lazily(Shuffler, serviceOf('shuffler')),

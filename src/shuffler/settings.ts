@@ -1,6 +1,7 @@
 import { demand } from '../support/errors.js';
 import { checkDestination } from './destination.js';
 import { dayMs } from './format/days.js';
+import { defaultDelta } from './format/randomized-response.js';
 import { readRandomize } from './format/values.js';
 import type { AnalyzerSettings, ShufflerSettings } from './messages.js';
 import { checkOrigin } from './origins.js';
@@ -27,6 +28,9 @@ export const maxWindowMs = 30 * dayMs;
 
 export const maxBatchSize = 10_000;
 const maxOrigins = 100;
+const maxGiveUpMs = 30 * dayMs;
+/** A report that an analyzer keeps for this long outlasts every try of its release. */
+const minKeepMs = 2 * maxGiveUpMs;
 
 function within(name: string, value: number | undefined, min: number, max: number): void {
   const fits = value === undefined || (Number.isInteger(value) && value >= min && value <= max);
@@ -34,12 +38,19 @@ function within(name: string, value: number | undefined, min: number, max: numbe
 }
 
 export function checkShufflerSettings(settings: ShufflerSettings): void {
-  const { to, windowMs = 0, dropProbability = 0, origins: { items: origins } = { items: [] } } = settings;
+  const {
+    to,
+    windowMs = 0,
+    giveUpAfterMs = 0,
+    dropProbability = 0,
+    origins: { items: origins } = { items: [] },
+  } = settings;
   within('threshold', settings.threshold, 1, 1_000_000);
   within('noise', settings.noise, 0, 1_000_000);
   within('batchSize', settings.batchSize, 1, maxBatchSize);
   within('capacity', settings.capacity, 1, 2_000_000_000);
   demand(windowMs <= maxWindowMs, `window may be up to ${maxWindowMs / dayMs} days`);
+  demand(giveUpAfterMs <= maxGiveUpMs, `giveUpAfter may be up to ${maxGiveUpMs / dayMs} days`);
   demand(dropProbability >= 0 && dropProbability < 1, 'dropProbability must be at least 0, and under 1');
   demand(origins.length <= maxOrigins, `A topic may list up to ${maxOrigins} origins`);
   origins.forEach(checkOrigin);
@@ -48,7 +59,8 @@ export function checkShufflerSettings(settings: ShufflerSettings): void {
 
 /** Gives them with `randomize` in its canonical form. */
 export function checkAnalyzerSettings({ randomize, ...settings }: AnalyzerSettings): AnalyzerSettings {
-  const { delta = 0.5 } = settings;
+  const { delta = defaultDelta, keepMs = Infinity } = settings;
+  demand(keepMs >= minKeepMs, `keep must be at least ${minKeepMs / dayMs} days, so that a report sent again is known`);
   demand(delta > 0 && delta < 1, 'delta must be over 0 and under 1, such as 1e-6');
   return { ...settings, randomize: randomize === undefined ? undefined : parseRandomize(randomize).text };
 }

@@ -2,16 +2,17 @@ import type { Intake as IntakeService } from '../generated/waybill/local/intake_
 import type { Releases, Shuffler } from '../generated/waybill/v1/shuffler_pb.js';
 import { demand } from '../support/errors.js';
 import { batchLimits } from '../support/limits.js';
-import type { Implementation } from '../support/service.js';
+import type { Caller, Implementation } from '../support/service.js';
 import type { Receive } from './analyzer/receive.js';
 import { checkBatch, checkEnvelopeSize } from './checks.js';
 import type { ShufflerContext } from './context.js';
 import { checkSealed } from './format/contents.js';
 import { destroyTopic } from './hold/disposal.js';
+import { findRelease } from './hold/releases.js';
 import { describeTopic } from './hold/tallies.js';
 import { Intake, withMark } from './intake.js';
 import { markOf } from './marks.js';
-import { anyone } from './messages.js';
+import { anyone, type ReleaseBatch } from './messages.js';
 import { keyMethods } from './rules/keys.js';
 import { configureShuffler, dropRole, readShuffled, readTopics, unknownTopic } from './rules/topics.js';
 
@@ -21,10 +22,18 @@ interface Services {
   intake: Implementation<typeof IntakeService>;
 }
 
-/** `scrub` has what was deleted wiped soon. */
 export function shufflerServices(context: ShufflerContext, receive: Receive, scrub: () => Promise<unknown>): Services {
   const { db, hold } = context;
   const intake = new Intake(context);
+
+  async function shuffleAgain({ topic, crowd, day, release, reports }: ReleaseBatch, caller: Caller): Promise<void> {
+    // Its own reports would pass for replays, and be lost.
+    const own = await (await hold.open()).read((tx) => tx.first(findRelease, { topic, release }));
+    demand(!own, "This shuffler is its own destination. Give its analyzer's URL");
+    reports.forEach(checkSealed);
+    const marked = reports.map((body) => withMark({ topic, crowd, day, body }));
+    await intake.accept(marked, { caller, relayed: true });
+  }
 
   return {
     shuffler: {
@@ -62,15 +71,9 @@ export function shufflerServices(context: ShufflerContext, receive: Receive, scr
     releases: {
       async deliver(batch, { caller }) {
         checkBatch(batch);
-        const { topic, crowd, day } = batch;
-        const [row] = await db.read((tx) => readTopics(tx, [topic]));
-        if (!row) throw unknownTopic('analyzer', topic);
-        if (row.analyzer) await receive(batch);
-        else {
-          batch.reports.forEach(checkSealed);
-          const reports = batch.reports.map((body) => withMark({ topic, crowd, day, body }));
-          await intake.accept(reports, { caller, relayed: true });
-        }
+        const [row] = await db.read((tx) => readTopics(tx, [batch.topic]));
+        if (!row) throw unknownTopic('analyzer', batch.topic);
+        await (row.analyzer ? receive(batch) : shuffleAgain(batch, caller));
         return {};
       },
     },

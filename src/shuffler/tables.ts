@@ -38,7 +38,13 @@ export interface ReportTables {
   outboxDestinations: { url: string; settings: string };
   outboxEnvelopes: { seq: number; url: string; envelope: Uint8Array | null; expiresAt: number };
   /** It has `json` if it was opened, and else stays `sealed`. */
-  analyzerReports: Bucketed & { seq: number; mark: string; json: string | null; sealed: Uint8Array | null };
+  analyzerReports: Bucketed & {
+    seq: number;
+    mark: string;
+    json: string | null;
+    sealed: Uint8Array | null;
+    expiresAt: number | null;
+  };
   analyzerCounts: Bucketed & { json: string; count: number };
   analyzerReleases: Bucketed & { release: string; count: number };
 }
@@ -100,7 +106,13 @@ export const migrations: Migration[] = [
           .addColumn('seq', types.sequenceKey)
           .addColumn('mark', types.text, (column) => column.notNull().unique())
           .addColumn('json', types.text)
-          .addColumn('sealed', types.bytes),
+          .addColumn('sealed', types.bytes)
+          .addColumn('expiresAt', types.integer),
+        schema
+          .createIndex('analyzerReportsByExpiry')
+          .on('analyzerReports')
+          .column('expiresAt')
+          .where('expiresAt', 'is not', null),
         schema.createIndex('analyzerReportsByTopic').on('analyzerReports').columns(['topic', 'seq']),
         countsBy('analyzerCounts', 'json'),
         countsBy('analyzerReleases', 'release'),

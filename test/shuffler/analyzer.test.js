@@ -35,7 +35,7 @@ async function openAnalyzer(place, config) {
 
 onEachDatabase((createPlace) => {
   test('each report is counted once, and what does not open as it was sealed is set aside', async () => {
-    const { analyzer, inner, deliver, clock } = await openAnalyzer(createPlace());
+    const { analyzer, inner, deliver, clock } = await openAnalyzer(createPlace(), { keep: '60d' });
     await analyzer.configure('other');
     const [good, early, late] = await Promise.all(range(3).map(() => inner('"dark"')));
     for (const relabelled of [{ crowd: 'bsd' }, { day: '2030-01-02' }, { topic: 'other' }])
@@ -56,6 +56,11 @@ onEachDatabase((createPlace) => {
     expect(setAside.map(({ sealed }) => Buffer.from(sealed))).toEqual([good, good, ...bad, late]);
     await expect(deliver([good], { topic: 'unknown' })).rejects.toEqual(failure('NOT_FOUND'));
     await expect(deliver([good], { day: 'today' })).rejects.toEqual(failure('INVALID_ARGUMENT'));
+
+    await clock.advance('59d');
+    await clock.tickUntil(async () => (await collect(analyzer.reports(topic))).length === 0);
+    expect(await collect(analyzer.setAside(topic))).toHaveLength(1);
+    expect(await analyzer.counts(topic)).toMatchObject([{ count: 2 }]);
   });
 
   test('counts, privacy levels and reports are read in pages, with nothing lost between them', async () => {

@@ -1,7 +1,8 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { serve } from '../../dist/server/index.js';
 import { deferred, failure, never, range } from '../support/helpers.js';
 import { day, startAnalyzer, startEndpoint, startNode, startShuffler, topic } from '../support/reports.js';
-import { onEachDatabase, SqlitePlace } from '../support/targets.js';
+import { anyPorts, onEachDatabase, SqlitePlace } from '../support/targets.js';
 
 onEachDatabase((createPlace) => {
   test('a batch that failed is sent again as it was, across a restart, and late arrivals stay out of it', async () => {
@@ -134,6 +135,21 @@ test('a report is deleted only once its receiver has answered', async () => {
   expect(await status()).toMatchObject({ releasing: 3, released: 0 });
   answer.resolve(200);
   await release(3, 0);
+});
+
+test('a shuffler that is its own destination, or has a key that TLS refuses, says so and keeps its reports', async () => {
+  const { waybill, shuffler, fill, clock, status } = await startShuffler(new SqlitePlace(), { development: true });
+  const { grpcUrl, token, close } = await serve(waybill, anyPorts);
+  onTestFinished(close);
+  await shuffler.configure(topic, { to: { url: grpcUrl, token } });
+  await fill(3);
+  await clock.advance('1h');
+  await clock.tickUntil(async () => /its own destination/.test((await status()).lastError));
+
+  const tls = { cert: '-----BEGIN nothing', key: '-----BEGIN nothing' };
+  await shuffler.configure(topic, { to: { url: 'grpcs://127.0.0.1:9', tls } });
+  await clock.tickUntil(async () => /PEM/.test((await status()).lastError));
+  expect(await status()).toMatchObject({ releasing: 3, released: 0 });
 });
 
 test("a further shuffler gathers several shufflers' releases into a crowd of its own", async () => {

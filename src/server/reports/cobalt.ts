@@ -26,6 +26,7 @@ const schemes = { none: 0, hybridEcdhV1: 1 };
 const pointBytes = 33;
 const saltBytes = 16;
 const maxObservationBytes = 16 * 1024;
+const maxBatches = 1000;
 const maxObservations = 10_000;
 
 /** Cobalt's Shuffler.Process. Its clients send no token. */
@@ -49,13 +50,14 @@ export function cobaltRoute(desk: FrontDesk, door: Door, settings: CobaltSetting
     input: method.input,
     codec: loadCodecs([method])(method),
     maxRequestBytes: door.maxBytes,
-    admit: (_, peer) => door.admit(undefined, addressOf(peer)),
+    admit: (_, call) => door.admit(undefined, addressOf(call)),
     run: (message: Plain<EncryptedMessage>, visit) =>
       visit.during(() => desk.services.intake.accept({ topic: settings.topic, observations: listOf(open(message)) })),
   };
 }
 
 function listOf({ batch, identity }: Pick<Envelope, 'batch'> & { identity: string | undefined }): Observation[] {
+  demand(batch.length <= maxBatches, `An envelope holds up to ${maxBatches} batches`);
   const observations: Observation[] = [];
   for (const { metaData, encryptedObservation } of batch) {
     demand(!!metaData && encryptedObservation.length > 0, 'Each batch needs its metadata, and an observation');

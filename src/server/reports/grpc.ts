@@ -12,7 +12,7 @@ export const { submit } = Shuffler.method;
 const framingBytes = 8;
 
 /** A peer is `address:port`, and each connection has another port. */
-export const addressOf = (peer: string) => peer.replace(/:\d+$/, '');
+export const addressOf = (call: { getPeer(): string }) => call.getPeer().replace(/:\d+$/, '');
 
 /** The one served method that may be called without a token. */
 export function submitRoute(desk: FrontDesk, door: Door, codec: Codec): Route {
@@ -21,7 +21,7 @@ export function submitRoute(desk: FrontDesk, door: Door, codec: Codec): Route {
     input: submit.input,
     codec,
     maxRequestBytes: (metadata) => (authorizationOf(metadata) ? maxRequestBytes(submit) : door.maxBytes + framingBytes),
-    admit: (metadata, peer) => door.admit(authorizationOf(metadata), addressOf(peer)),
+    admit: (metadata, call) => door.admit(authorizationOf(metadata), addressOf(call)),
     run: (request, visit) => desk.call(submit, request, visit),
   };
 }

@@ -23,11 +23,15 @@ interface Opened {
   sealed: Uint8Array | null;
 }
 
-const insertReports = bulk({ mark: 'text', json: 'text?', sealed: 'bytes?' }, (db, input, $: Params<Label>) =>
+type Shared = Params<Label & { expiresAt: number | null }>;
+
+const insertReports = bulk({ mark: 'text', json: 'text?', sealed: 'bytes?' }, (db, input, $: Shared) =>
   db
     .insertInto('analyzerReports')
-    .columns(['topic', 'day', 'crowd', 'mark', 'json', 'sealed'])
-    .expression(sql`select ${$.topic}, ${$.day}, ${$.crowd}, * from ${input} where true`)
+    .columns(['topic', 'day', 'crowd', 'expiresAt', 'mark', 'json', 'sealed'])
+    .expression(
+      sql`select ${$.topic}, ${$.day}, ${$.crowd}, cast(${$.expiresAt} as bigint), * from ${input} where true`,
+    )
     .onConflict((conflict) => conflict.column('mark').doNothing())
     .returning('mark'),
 );
@@ -76,11 +80,13 @@ function readValue(content: Uint8Array | undefined, randomization: Randomization
 
 async function count(tx: Transaction, batch: ReleaseBatch, reports: Opened[], openedUnder: Randomization | undefined) {
   const row = await lockTopic(tx, batch.topic);
-  if (analyzedOf(row).randomization?.text !== openedUnder?.text) {
+  const { randomization, keepMs } = analyzedOf(row);
+  if (randomization?.text !== openedUnder?.text) {
     throw new WaybillError('UNAVAILABLE', "The topic's randomize has just been changed. Send the batch again.");
   }
 
-  const fresh = keepFresh(reports, await tx.all(insertReports, { ...batch, rows: reports }));
+  const expiresAt = keepMs === undefined ? null : tx.now + keepMs;
+  const fresh = keepFresh(reports, await tx.all(insertReports, { ...batch, expiresAt, rows: reports }));
   const values = fresh.flatMap(({ json }) => json ?? []);
   const counts = [...groupBy(values, (json) => json)].map(([key, { length }]) => ({ key, count: length }));
   tx.run(addToCounts, { ...batch, rows: counts });

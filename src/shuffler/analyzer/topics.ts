@@ -12,8 +12,8 @@ import { statement, type TopicRow } from '../tables.js';
 
 export function analyzedOf({ name, analyzer }: Pick<TopicRow, 'name' | 'analyzer'>) {
   if (!analyzer) throw unknownTopic('analyzer', name);
-  const { randomize, delta = defaultDelta }: AnalyzerSettings = JSON.parse(analyzer);
-  return { randomization: randomize === undefined ? undefined : parseRandomize(randomize), delta };
+  const { randomize, delta = defaultDelta, keepMs }: AnalyzerSettings = JSON.parse(analyzer);
+  return { randomization: randomize === undefined ? undefined : parseRandomize(randomize), delta, keepMs };
 }
 
 /** The settings of a topic that this node analyzes. */

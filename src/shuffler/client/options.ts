@@ -43,7 +43,7 @@ export type ShufflerConfig = Resettable<{
   batchSize: number;
   batchPause: Duration;
   bucketPause: Duration;
-  /** How long a release is tried for. Default 7 d. */
+  /** How long a release is tried for. Default 7 d, and at most 30. */
   giveUpAfter: Duration;
   /** How far back a report's day may be. Default 7 d, and at most 30. */
   window: Duration;
@@ -66,6 +66,8 @@ export type AnalyzerConfig = Resettable<{
   randomize: Randomize;
   /** The chance that a privacy level does not hold. Default 1e-6. */
   delta: number;
+  /** How long reports that arrive from now on are kept singly. Counts stay. At least 60 d, and by default for good. */
+  keep: Duration;
   /** Lets this node be the topic's shuffler too, which protects nobody. */
   development: boolean;
 }>;
@@ -90,13 +92,12 @@ function toDestination(given: z.output<typeof destination>): DestinationMessage 
   return { url: String(url), cobalt, insecure, ...present(optional) };
 }
 
-const durations = ['every', 'disposeAfter', 'batchPause', 'bucketPause', 'giveUpAfter', 'window'];
-
 /** Each role's options, which its config file has too. */
 export const configShapes = {
   shuffler: {
     to: destination.transform(toDestination),
-    ...Object.fromEntries(durations.map((name) => [name, duration])),
+    ...{ every: duration, disposeAfter: duration, giveUpAfter: duration, window: duration },
+    ...{ batchPause: duration, bucketPause: duration },
     ...{ threshold: z.number(), batchSize: z.number(), capacity: z.number(), noise: z.number() },
     dropProbability: z.number(),
     public: z.boolean(),
@@ -106,14 +107,16 @@ export const configShapes = {
   analyzer: {
     randomize: options({ values: z.unknown(), epsilon: z.unknown() }).transform((given) => readRandomize(given).text),
     delta: z.number(),
+    keep: duration,
     development: z.boolean(),
   },
 };
 
 function readChange<Settings>(role: keyof typeof configShapes, topic: unknown, config: unknown) {
-  const nullable = Object.entries(configShapes[role]).map(([name, schema]) => [name, schema.nullable()]);
+  const shape: Record<string, z.ZodType> = configShapes[role];
+  const nullable = Object.entries(shape).map(([name, schema]) => [name, schema.nullable()]);
   const given = Object.entries(check(options(Object.fromEntries(nullable)), config ?? {}, `${role}.configure()`));
-  const fields = given.map(([name, value]) => [durations.includes(name) ? `${name}Ms` : name, value] as const);
+  const fields = given.map(([name, value]) => [shape[name] === duration ? `${name}Ms` : name, value] as const);
   return {
     topic: checkName('topic', topic),
     set: Object.fromEntries(fields.filter(([, value]) => value !== null)) as Settings,

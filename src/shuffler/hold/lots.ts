@@ -1,4 +1,5 @@
 import { randomFillSync } from 'node:crypto';
+import { sql } from 'kysely';
 import { annexPageBytes } from '../../db/annex.js';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
@@ -20,8 +21,9 @@ const insertLot = statement((db, $: Params<HoldTables['shufflerLots']>) =>
   db.insertInto('shufflerLots').values({ pile: $.pile, arrival: $.arrival, topic: $.topic, secret: $.secret }),
 );
 
+/** The sum keeps PostgreSQL from reading the whole index by arrival. */
 export const deleteLots = statement((db, $: Params<{ pile: number; through: number }>) =>
-  db.deleteFrom('shufflerLots').where('pile', '=', $.pile).where('arrival', '<=', $.through),
+  db.deleteFrom('shufflerLots').where('pile', '=', $.pile).where(sql<boolean>`arrival + 0 <= ${$.through}`),
 );
 
 const toKey = (secret: Uint8Array) => secret.subarray(-keyBytes);

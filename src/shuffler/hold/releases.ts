@@ -50,6 +50,15 @@ export const selectNextRelease = statement((db, $: Params<{ topic: string }>) =>
     .limit(sql.lit(1)),
 );
 
+export const findRelease = statement((db, $: Params<Pick<PileRow, 'topic' | 'release'>>) =>
+  db
+    .selectFrom('shufflerPiles')
+    .select('id')
+    .where('topic', '=', $.topic)
+    .where(isFrozen)
+    .where('release', '=', $.release),
+);
+
 const selectPile = statement((db, $: Params<ById>) =>
   db.selectFrom('shufflerPiles').selectAll().where('id', '=', $.pile),
 );

@@ -27,7 +27,9 @@ export const selectTally = statement((db, $: ByTopic) =>
   db.selectFrom('shufflerTallies').selectAll().where('topic', '=', $.topic),
 );
 
-export const deleteTally = statement((db, $: ByTopic) => db.deleteFrom('shufflerTallies').where('topic', '=', $.topic));
+export const deleteTally = statement((db, $: ByTopic) =>
+  db.deleteFrom('shufflerTallies').where('topic', '=', $.topic).where('held', '=', sql.lit(0)),
+);
 
 const selectReleasing = statement((db, $: ByTopic) =>
   db

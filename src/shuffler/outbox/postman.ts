@@ -43,27 +43,26 @@ export class Postman {
   async #deliver(settings: string, signal: AbortSignal): Promise<void> {
     const { callOut, clock, random } = this.#context;
     const to: DestinationMessage = JSON.parse(settings);
-    const line = await envelopeLine(to, callOut);
-    if (await this.#sendAll(to.url, line, signal).finally(line.close)) this.#rests.delete(settings);
-    else {
-      const { failures = 0 } = this.#rests.get(settings) ?? {};
-      const forMs = backoffMs(failures, maxBackoffMs, random());
-      this.#rests.set(settings, { failures: failures + 1, since: clock.now(), forMs });
-    }
+    const line = envelopeLine(to, callOut);
+    const fates = await this.#sendAll(to.url, line, signal).finally(line.close);
+    // A backlog that meets a rate limit is getting through, and needs no longer a rest each time.
+    const failures = fates.has('sent') ? 0 : (this.#rests.get(settings)?.failures ?? 0);
+    const rest = { failures: failures + 1, since: clock.now(), forMs: backoffMs(failures, maxBackoffMs, random()) };
+    if (fates.has('later') || fates.has('offline')) this.#rests.set(settings, rest);
+    else this.#rests.delete(settings);
   }
 
-  /** False if some envelope must be tried again. */
-  async #sendAll(url: string, line: Line<Uint8Array>, signal: AbortSignal): Promise<boolean> {
+  async #sendAll(url: string, line: Line<Uint8Array>, signal: AbortSignal): Promise<Set<Fate>> {
     const { db } = this.#context;
     const fates = new Set<Fate>();
     for (let after = 0; ; ) {
       const [now, page] = await db.read(async (tx) => [tx.now, await tx.all(selectEnvelopes, { url, after })] as const);
-      if (page.length === 0) return !fates.has('later');
+      if (page.length === 0) return fates;
       const met = await Promise.all(page.map((each) => this.#send(line, each.envelope, each.expiresAt <= now, signal)));
       const ended = page.filter((_, index) => met[index] === 'sent' || met[index] === 'lost').map(({ seq }) => seq);
-      if (ended.length > 0) await db.write((tx) => removeEnvelopes(tx, ended));
-      if (met.includes('offline')) return false;
+      if (ended.length > 0) await db.write((tx) => removeEnvelopes(tx, url, ended));
       for (const fate of met) fates.add(fate);
+      if (fates.has('offline')) return fates;
       after = page.at(-1)?.seq ?? after;
     }
   }

@@ -8,7 +8,7 @@ import { maxWindowMs } from '../settings.js';
 import { bulk, statement } from '../tables.js';
 
 /** After this no shuffler would take it. */
-export const envelopeLifeMs = maxWindowMs + 2 * dayMs;
+const envelopeLifeMs = maxWindowMs + 2 * dayMs;
 
 const envelopesPerPage = 16;
 
@@ -26,16 +26,15 @@ const insertEnvelopes = bulk({ url: 'text', envelope: 'bytes?', expiresAt: 'inte
 );
 
 /** Those that have envelopes. */
-export const selectDestinations = statement((db) =>
-  db
-    .selectFrom('outboxDestinations')
-    .selectAll()
-    .where(({ exists, selectFrom }) =>
-      exists(
-        selectFrom('outboxEnvelopes').select('seq').whereRef('outboxEnvelopes.url', '=', 'outboxDestinations.url'),
-      ),
-    ),
-);
+export const selectDestinations = statement((db) => {
+  const first = db
+    .selectFrom('outboxEnvelopes')
+    .select('seq')
+    .where('url', '=', sql.ref<string>('outboxDestinations.url'))
+    .orderBy('seq')
+    .limit(sql.lit(1));
+  return db.selectFrom('outboxDestinations').selectAll().where(first, 'is not', null);
+});
 
 export const selectEnvelopes = statement((db, $: Params<{ url: string; after: number }>) =>
   db
@@ -51,8 +50,8 @@ export const countEnvelopes = statement((db, $: ByUrl) =>
   db.selectFrom('outboxEnvelopes').select(sql<number>`count(*)`.as('pending')).where('url', '=', $.url),
 );
 
-const deleteEnvelopes = statement((db, $: Params<{ seqs: number[] }>, dialect) =>
-  db.deleteFrom('outboxEnvelopes').where(dialect.among('seq', $.seqs)),
+const deleteEnvelopes = statement((db, $: Params<{ url: string; seqs: number[] }>, dialect) =>
+  db.deleteFrom('outboxEnvelopes').where('url', '=', $.url).where(dialect.among('seq', $.seqs)),
 );
 
 /** A destination's latest settings also serve the envelopes that are waiting for it. */
@@ -68,7 +67,7 @@ export async function addEnvelopes(
   tx.notify(notices.outboxFilled);
 }
 
-export function removeEnvelopes(tx: Transaction, seqs: number[]): void {
-  tx.run(deleteEnvelopes, { seqs });
+export function removeEnvelopes(tx: Transaction, url: string, seqs: number[]): void {
+  tx.run(deleteEnvelopes, { url, seqs });
   tx.notify(notices.outboxSent);
 }

@@ -81,7 +81,7 @@ export class Dispatcher {
 
   async #dispatch(hold: Database, topic: Topic, signal: AbortSignal): Promise<void> {
     const ownAnalyzer: Line<ReleaseBatch> = { send: this.#receive, close() {} };
-    const line = topic.to ? await releaseLine(topic.to, this.#context.callOut) : ownAnalyzer;
+    const line = topic.to ? releaseLine(topic.to, this.#context.callOut) : ownAnalyzer;
     try {
       await new Dispatch(this.#context, hold, topic, signal).run(line);
     } finally {

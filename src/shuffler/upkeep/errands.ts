@@ -28,8 +28,8 @@ export class Errands {
 
   /** Does nothing if one of this name is under way. */
   start(name: string, settings: string, work: (signal: AbortSignal) => Promise<void>): void {
-    if (this.#running.has(name)) return;
     const { db, report } = this.#context;
+    if (this.#running.has(name) || db.closing.aborted) return;
     const stop = follow(db.closing);
     const errand: Errand = { settings, stop };
     this.#running.set(name, errand);
