@@ -2,7 +2,7 @@ import { Waybill } from '../../dist/waybill.js';
 import { connect as connectWaybill } from './waybill.js';
 
 export async function connect(spec) {
-  const client = await connectWaybill(spec);
+  const client = await connectWaybill({ url: spec.grpcUrl, ...spec });
   const { waybill } = client;
   return {
     ...client,

@@ -5,7 +5,7 @@ import { type Migration, migrate } from './migrate.js';
 
 /** Tables whose rows must leave no trace. On SQLite they have a file of their own, which is opened on first use. */
 export interface Annex {
-  /** Those of its migrations that the main database must run. */
+  /** For the main database. They have the same names in both kinds, so that a node can be copied between them. */
   migrations: Migration[];
   open(): Promise<Database>;
   /** Wipes what has been deleted from the log too, where the database allows that. False if it must be tried again. */
@@ -25,8 +25,14 @@ export function annexTargetOf(main: SqliteTarget, fileName: string): SqliteTarge
 
 export function annexesOf(main: Database, target: Target, surroundings: Surroundings): AnnexMaker {
   return (fileName, migrations) => {
+    const forMain = migrations.map(
+      (migration): Migration => ({
+        ...migration,
+        steps: (dialect) => (dialect.holdsAnnex ? migration.steps(dialect) : []),
+      }),
+    );
     if (target.kind === 'postgres') {
-      return { migrations, open: async () => main, scrub: async () => true, close: async () => {} };
+      return { migrations: forMain, open: async () => main, scrub: async () => true, close: async () => {} };
     }
 
     const own = { ...annexTargetOf(target, fileName), create: true };
@@ -43,7 +49,7 @@ export function annexesOf(main: Database, target: Target, surroundings: Surround
     }
 
     return {
-      migrations: [],
+      migrations: forMain,
       async open() {
         main.closing.throwIfAborted();
         opening ??= openFile().catch((error) => {
