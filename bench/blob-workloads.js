@@ -80,6 +80,11 @@ export async function smallFiles(client) {
 
 export async function pickupDuringPut(client) {
   const { original } = await sampleFiles();
+  return pickupsDuring(client, () => client.putFile(original));
+}
+
+/** How long one job at a time takes to reach its handler, for as long as `load` runs. */
+export async function pickupsDuring(client, load) {
   let started;
   const stop = client.work(1, () => started(performance.now()));
   const pickup = async () => {
@@ -92,13 +97,13 @@ export async function pickupDuringPut(client) {
   };
   for (let n = 0; n < 100; n++) await pickup();
 
-  let putting = true;
-  const put = client.putFile(original).finally(() => {
-    putting = false;
+  let loaded = true;
+  const loading = load().finally(() => {
+    loaded = false;
   });
   const delays = [];
-  for (; putting; await sleep(2)) delays.push(await pickup());
-  await Promise.all([put, stop()]);
+  for (; loaded; await sleep(2)) delays.push(await pickup());
+  await Promise.all([loading, stop()]);
   delays.sort((a, b) => a - b);
   return { p99Ms: delays[Math.floor(delays.length * 0.99)], medianMs: delays[delays.length >> 1], jobs: delays.length };
 }

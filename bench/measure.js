@@ -9,6 +9,7 @@ const modules = await Promise.all(
     'feature-workloads',
     'blob-workloads',
     'state-workloads',
+    'report-workloads',
     'link-workloads',
     'dashboard-workloads',
   ].map((name) => import(`./${name}.js`)),

@@ -1,4 +1,5 @@
 import { chromiumPath } from '../test/support/browser.js';
+import { reportContenders, reportSuites } from './report-suites.js';
 import { slowSyncs } from './servers.js';
 
 const queues = {
@@ -25,6 +26,7 @@ const keyed = ['Waybill, SQLite', 'Waybill, PostgreSQL'].flatMap((who) =>
 export const contenders = {
   ...queues,
   ...Object.fromEntries(keyed),
+  ...reportContenders,
   'Waybill, antri': { module: 'antri', server: 'waybill' },
   'Waybill, antri, 2 ms syncs': { module: 'antri', server: 'waybill under strace' },
   'grpc-js, storing nothing': { module: 'antri', server: 'empty' },
@@ -297,6 +299,7 @@ export const suites = {
     idlePercent: { atMost: 1 },
   }),
   sites: bounded('200 idle sites on one hub', 'idleSites', { percent: { atMost: 10 }, megabytes: { atMost: 500 } }),
+  ...reportSuites,
   'linked-watch': bounded('A write seen by a linked watcher', 'linkedWatch', { ms: { atMost: 5 } }),
   'delta-both': edited('on both sides', true, { kilobytes: 0.5, seconds: 1 }),
   'delta-receiver': edited('only at the receiver', false, { kilobytes: 4 }),

@@ -70,6 +70,8 @@ export interface Dialect {
   readonly lockMigrations: RawBuilder<unknown>;
   /** Selects a row if the table exists. */
   findTable(name: string): RawBuilder<unknown>;
+  /** Whether an annex's tables are among the others, and not in a file of their own. */
+  readonly holdsAnnex: boolean;
   /** What must exist before the first table. */
   readonly foundation: RawBuilder<unknown>[];
   /** Ends the definition of a table of small rows that are always found by their primary key. */

@@ -7,12 +7,13 @@ import { Waybill } from '../../dist/waybill.js';
 import { ManualClock } from '../support/clock.js';
 import { MiB, noise } from '../support/content.js';
 import { collect, range } from '../support/helpers.js';
+import { useEveryReportFeature } from '../support/reports.js';
 import { has, PostgresPlace, ServedPlace } from '../support/targets.js';
 
 // A plan is made once, often while its tables are all but empty, and must still do when they are huge.
 
 const large =
-  /^(jobs|job_(values|failures|logs|inputs|aliases|receipts)|mentions|assignments|key_groups|checksums|permits|rate_marks|history|entries|state_digests|blobs|chunks|packs|blob_(recipes|holdings|refs|names))$/;
+  /^(jobs|job_(values|failures|logs|inputs|aliases|receipts)|mentions|assignments|key_groups|checksums|permits|rate_marks|history|entries|state_digests|blobs|chunks|packs|blob_(recipes|holdings|refs|names)|shuffler_(piles|lots|reports|marks)|analyzer_\w+|outbox_envelopes)$/;
 
 async function useBlobsAs(caller, waybill, blob) {
   const { blobs } = Waybill.backendOf(waybill).services;
@@ -140,6 +141,7 @@ test.skipIf(!has.postgres)('no statement reads a whole large table, however smal
   onTestFinished(() => vi.restoreAllMocks());
   const [place, small, clock] = [new PostgresPlace(), new PostgresPlace(), new ManualClock()];
   await useEveryFeature(await place.open({ clock, lease: '1d', replication: { quota: 2 * MiB } }), clock);
+  await useEveryReportFeature(new PostgresPlace());
   const statements = new Set(spies.flatMap(({ mock }) => mock.calls.map(([statement]) => statement)));
 
   const waybill = await small.open();

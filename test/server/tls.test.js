@@ -1,23 +1,11 @@
-import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { get } from 'node:https';
-import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { open } from '../../dist/index.js';
 import { serve } from '../../dist/server/index.js';
+import { certificate } from '../support/certificate.js';
 import { failure } from '../support/helpers.js';
-import { anyPorts, has, ServedPlace, SqlitePlace, temporaryFolder } from '../support/targets.js';
-
-/** Paths of a self-signed certificate for loopback, which is therefore its own authority. */
-function certificate() {
-  const folder = temporaryFolder();
-  const [cert, key] = [join(folder, 'cert.pem'), join(folder, 'key.pem')];
-  const flags = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test'.split(' ');
-  execFileSync('openssl', [...flags, '-addext', 'subjectAltName=IP:127.0.0.1', '-out', cert, '-keyout', key], {
-    stdio: 'ignore',
-  });
-  return { cert, key };
-}
+import { anyPorts, has, ServedPlace, SqlitePlace } from '../support/targets.js';
 
 function healthOver(url, paths) {
   const tls = Object.fromEntries(Object.entries(paths).map(([name, path]) => [name, readFileSync(path)]));

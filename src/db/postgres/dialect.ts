@@ -64,6 +64,8 @@ export function postgresDialect(schema: string): Dialect {
 
     findTable: (name) => sql`select 1 from pg_tables where schemaname = ${schema} and tablename = ${name}`,
 
+    holdsAnnex: true,
+
     // `create schema if not exists` needs the right to create one even if an administrator already has.
     foundation: [
       sql`do $$ begin

@@ -52,6 +52,7 @@ export function sqliteDialect(): Dialect {
     lockMigrations: sql`select 1`,
 
     findTable: (name) => sql`select 1 from sqlite_schema where type = 'table' and name = ${name}`,
+    holdsAnnex: false,
     foundation: [],
     storedByKey: sql`without rowid`,
     tuneForChurn: () => [],

@@ -19,7 +19,7 @@ export interface Route {
   codec: Codec;
   maxRequestBytes: number | ((metadata: Metadata) => number);
   streamsRequests?: boolean;
-  admit(metadata: Metadata, peer: string): Visit | Promise<Visit>;
+  admit(metadata: Metadata, call: Pick<Stream, 'getPeer'>): Visit | Promise<Visit>;
   /** Gives one reply, or a stream of them. */
   run(request: never, visit: Visit): unknown;
 }
@@ -34,7 +34,7 @@ export function addRoute(server: Server, desk: FrontDesk, requestTimeoutMs: numb
   const { codec, admit, run, maxRequestBytes } = route;
 
   async function handle(stream: Stream): Promise<void> {
-    const visit = await admit(stream.metadata, stream.getPeer());
+    const visit = await admit(stream.metadata, stream);
     // This event comes when the stream closes, for whatever reason.
     if (stream.cancelled) return visit.end(desk.visits.hungUp);
     stream.once('cancelled', () => visit.end(desk.visits.hungUp));
