@@ -10,13 +10,17 @@ export async function doctor(flags: SharedFlags & { quick?: boolean }): Promise<
   const place = isServer(url) ? undefined : placeOf(url, { schema, blobs });
   const findings: Parameters<Hear>[0][] = [];
 
-  await examine({ place, open: () => openWaybill(flags, { create: false, migrate: false }) }, quick, (finding) => {
-    findings.push(finding);
-    if (json) return;
-    const { level, check, message, remedy } = finding;
-    void print(`${level.padEnd(9)}${check.padEnd(11)}${printable(message)}`);
-    if (remedy) void print(`${' '.repeat(20)}${printable(remedy)}`);
-  });
+  await examine(
+    { place, open: () => openWaybill(flags, { create: false, migrate: false, thread: !quick }) },
+    quick,
+    (finding) => {
+      findings.push(finding);
+      if (json) return;
+      const { level, check, message, remedy } = finding;
+      void print(`${level.padEnd(9)}${check.padEnd(11)}${printable(message)}`);
+      if (remedy) void print(`${' '.repeat(20)}${printable(remedy)}`);
+    },
+  );
 
   const count = (wanted: string) => findings.filter(({ level }) => level === wanted).length;
   const [problems, warnings] = [count('problem'), count('warning')];

@@ -31,8 +31,9 @@ export class Storage implements AsyncDisposable {
     const { main, annex } = layout;
     const session = await openBulk(target, access);
     if (target.kind === 'postgres') {
-      const [migrations, tables] = [main.migrations.concat(annex.migrations), main.tables.concat(annex.tables)];
-      return new Storage(layout, withAnnex, [{ target, session, migrations, tables }]);
+      // There the main migrations make the annex's tables too.
+      const tables = main.tables.concat(annex.tables);
+      return new Storage(layout, withAnnex, [{ ...main, target, session, tables }]);
     }
 
     const volumes: Volume[] = [{ ...main, target, session }];

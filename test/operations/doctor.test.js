@@ -44,7 +44,7 @@ onEachDatabase((newPlace) => {
   test('a write from the future shows that the clock is or was wrong', async () => {
     const place = newPlace();
     await (await place.queue({ clock: new SkewedClock(3_600_000) })).add(1);
-    expect((await doctor(place)).clock).toMatch(/^warning.*NTP/);
+    expect((await doctor(place, '--quick')).clock).toMatch(/^warning.*NTP/);
   });
 });
 
@@ -72,9 +72,11 @@ test('a link that is down is a warning, and one that is refused is a problem, al
   });
 
   await link.close();
-  await expect.poll(async () => (await doctor(hub.behind)).links).toMatch(/^warning: The link from admin is down/);
+  await expect
+    .poll(async () => (await doctor(hub.behind, '--quick')).links)
+    .toMatch(/^warning: The link from admin is down/);
   await (await linkTo(site.node, hub, { token: 'wrong' })).synced().catch(() => {});
-  expect((await doctor(site)).links).toMatch(/^problem.*valid token/);
+  expect((await doctor(site, '--quick')).links).toMatch(/^problem.*valid token/);
 });
 
 test.skipIf(!has.mount)('a disk that is nearly full, in memory and open to all is named for each', async () => {
@@ -85,7 +87,7 @@ test.skipIf(!has.mount)('a disk that is nearly full, in memory and open to all i
   chmodSync(place.url, 0o755);
   chmodSync(place.file, 0o644);
 
-  const { disk: space, settings } = await doctor(place);
+  const { disk: space, settings } = await doctor(place, '--quick');
   expect(space).toMatch(/^problem.* MiB free, of 24 MiB.*Free some space/);
   expect(settings).toMatch(/^problem.*in memory \(tmpfs\).*\nwarning.*chmod 700/);
 });
@@ -104,7 +106,7 @@ describe.skipIf(!has.postgres)('on a PostgreSQL of its own', () => {
     await (await place.open(inline)).close();
     await (await place.connect())('alter table jobs set unlogged');
 
-    const { settings } = await doctor(place);
+    const { settings } = await doctor(place, '--quick');
     for (const setting of off) expect(settings).toMatch(`alter system set ${setting} = on`);
     expect(settings).toMatch(/^problem: PostgreSQL has fsync off.*problem: The table jobs is unlogged/s);
     await server.stop();
