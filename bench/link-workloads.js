@@ -4,13 +4,13 @@ import { createReadStream } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { digestOf, sampleFiles } from './sample-files.js';
 import { median } from './statistics.js';
-import { timed } from './workloads.js';
+import { payloads, timed } from './workloads.js';
 
 const backlog = 100_000;
 const slowLink = { delayMs: 50, bytesPerSecond: 20e6 / 8 };
 
 /** 200 bytes of JSON. Three quarters of it can't be compressed. */
-const randomJob = () => ({ data: randomBytes(148).toString('base64') });
+const randomPayload = () => randomBytes(148).toString('base64');
 
 export async function editedFile(client, { senderKeepsOld }) {
   const { original, edited } = await sampleFiles();
@@ -39,26 +39,44 @@ export async function cutTransfer(nodes, { bytes }) {
   return { megabytes: whole.bytes / 1e6, seconds: whole.seconds, cuts: cut.cuts, overUncut: cut.bytes / whole.bytes };
 }
 
-async function forwardBacklog(nodes, shape) {
+/** The queue is paused until the link is up, so that the first connection of two fresh processes is timed apart. */
+async function forwardBacklog(nodes, make, shape) {
   const { wire, jobs, link, hub } = await nodes.startPair('backlog', shape);
-  const batches = Array.from({ length: backlog / 1000 }, () => Array.from({ length: 1000 }, randomJob));
+  const batches = Array.from({ length: backlog / 1000 }, (_, batch) =>
+    Array.from({ length: 1000 }, (_, n) => ({ data: make(1000 * batch + n) })),
+  );
+  await jobs.pause();
   const [addSeconds] = await timed(async () => {
     for (const batch of batches) await jobs.addMany(batch);
   });
-  const [seconds] = await timed(async () => (await link()).synced());
+  const [connectSeconds, running] = await timed(async () => {
+    const opened = await link();
+    return opened.synced().then(() => opened);
+  });
+  const [seconds] = await timed(() => jobs.resume().then(() => running.synced()));
   const { waiting } = await hub.queue('jobs').counts();
   if (waiting !== backlog) throw new Error(`The hub has ${waiting} jobs.`);
-  return { addSeconds, seconds, wire };
+  return { addSeconds, connectSeconds, seconds, wire };
 }
 
-export async function backlogOnLoopback(nodes) {
-  const { addSeconds, seconds } = await forwardBacklog(nodes);
-  return { rate: backlog / seconds, addManyRate: backlog / addSeconds, overAddMany: addSeconds / seconds };
+export async function backlogOnLoopback(nodes, { random }) {
+  const { addSeconds, connectSeconds, seconds } = await forwardBacklog(nodes, random ? randomPayload : payloads(200));
+  return {
+    rate: backlog / seconds,
+    addManyRate: backlog / addSeconds,
+    overAddMany: addSeconds / seconds,
+    connectSeconds,
+  };
 }
 
 export async function backlogOnSlowLink(nodes) {
-  const { seconds, wire } = await forwardBacklog(nodes, slowLink);
-  return { seconds, bytesPerJob: wire.bytesUp / backlog, share: wire.bytesUp / seconds / slowLink.bytesPerSecond };
+  const { connectSeconds, seconds, wire } = await forwardBacklog(nodes, randomPayload, slowLink);
+  return {
+    connectSeconds,
+    seconds,
+    bytesPerJob: wire.bytesUp / backlog,
+    share: wire.bytesUp / seconds / slowLink.bytesPerSecond,
+  };
 }
 
 /** Its share counts only the file's own bytes. Meanwhile a small job goes there and back twice a second. */

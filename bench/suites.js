@@ -310,7 +310,8 @@ export const suites = {
     { overUncut: { atMost: 1.1 } },
     { bytes: 2 ** 26 },
   ),
-  backlog: bounded('Forwarding 100,000 jobs', 'backlogOnLoopback', { overAddMany: { atLeast: 0.5 } }),
+  backlog: bounded('Forwarding 100,000 jobs', 'backlogOnLoopback', { overAddMany: { atLeast: 0.5 } }, {}),
+  'backlog-random': bounded('The same, with random payloads', 'backlogOnLoopback', {}, { random: true }),
   'slow-backlog': bounded('100,000 jobs at 100 ms and 20 Mbit/s', 'backlogOnSlowLink', { share: { atLeast: 0.8 } }),
   'slow-file': bounded(
     'A 50 MB file at 100 ms and 20 Mbit/s',

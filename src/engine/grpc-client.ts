@@ -140,7 +140,10 @@ export class GrpcClient {
       return new WaybillError('TOO_LARGE', `${error.details}. Send less in one call.`);
     }
     const remedy = 'Check that it runs, its address, and whether it uses TLS.';
-    return new WaybillError('UNAVAILABLE', `The server at ${address} can't be reached: ${error.details.replace(/\.? Resolution note: $/, '')}. ${remedy}`);
+    return new WaybillError(
+      'UNAVAILABLE',
+      `The server at ${address} can't be reached: ${error.details.replace(/\.? Resolution note: $/, '')}. ${remedy}`,
+    );
   }
 
   /** A server that has `hung` will never fail its other calls, so they are ended, to be made again elsewhere. */

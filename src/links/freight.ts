@@ -18,7 +18,7 @@ export class Freight {
   readonly #custodian: Custodian;
 
   constructor(peer: Peer) {
-    const [window, fetcher] = [new Window(peer.connection), new Fetcher(peer)];
+    const [window, fetcher] = [new Window(), new Fetcher(peer)];
     const seeker = new Seeker(peer, fetcher);
     this.#shipper = new Shipper(peer, window);
     this.#returner = new Returner(peer, window);

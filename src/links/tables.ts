@@ -1,3 +1,4 @@
+import type { Generated } from 'kysely';
 import { type Migration, required } from '../db/migrate.js';
 import { statementsOn } from '../db/statement.js';
 
@@ -47,6 +48,8 @@ export interface ErrandRow {
 interface LinkTables {
   links: LinkRow;
   errands: ErrandRow;
+  /** Gives peers their numbers. Small ones leave a job's row room to be forwarded without moving. */
+  peerNumbers: { peer: Generated<number>; node: string };
   /** The peers of links that have been forgotten, until all that waited for them has been cleared. */
   gonePeers: { peer: number; node: string };
 }
@@ -110,6 +113,11 @@ export const migrations: Migration[] = [
       schema
         .createTable('gonePeers')
         .addColumn('peer', types.integer, required)
+        .addColumn('node', types.text, required),
+
+      schema
+        .createTable('peerNumbers')
+        .addColumn('peer', types.lastingSequenceKey)
         .addColumn('node', types.text, required),
 
       ...['links', 'errands'].flatMap(tuneForChurn),

@@ -147,6 +147,9 @@ export const turns = { loading: -2, sent: -1, come: 0, later: 1 };
 /** Where a forwarded job, or an outcome that is owed, stands. Those whose files must go first are in `loadingLanes`. */
 export const phases = { plain: 0, cancelWanted: 1, cancelAsked: 2, loading: 3 };
 
+/** The `startedAt` of a job that has been sent to a peer, and is not known to have started there. */
+export const startedAway = 0;
+
 /** The route of a job that any worker may take. */
 export const unrouted = 0;
 

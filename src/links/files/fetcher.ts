@@ -14,12 +14,11 @@ import { Transfer, type Want } from './transfer.js';
 /** Fetches blobs from a peer. Every chunk is checked against its id, and the list of them against the blob's. */
 export class Fetcher {
   readonly #peer: Peer;
-  readonly #window: Window;
+  readonly #window = new Window();
   readonly #stash: Stash;
 
   constructor(peer: Peer) {
     this.#peer = peer;
-    this.#window = new Window(peer.connection);
     this.#stash = new Stash(peer.context, this.#window);
   }
 

@@ -88,6 +88,7 @@ export class Transfer {
     const { context, supplier } = this.#peer;
     const upload = this.#upload;
     const listed = await context.db.read((tx) => listedIn(tx, supplier, upload, offset, offset + strideBytes));
+    this.#window.wary ||= listed.length > 0;
     const chunks = listed.length > 0 ? listed : await this.#fetchRecipe(offset);
     if (!chunks[0]) return;
     const lacking = new Set(

@@ -58,7 +58,11 @@ export class Shipper {
         now: tx.now,
       }));
       if (taken.loading > 0) this.#loaders.ring();
-      return { ...taken, landing: taken.jobs.length > 0 ? this.#send(queue, taken.jobs, taken.now) : undefined };
+      return {
+        more: taken.more,
+        bytes: taken.bytes,
+        landing: taken.jobs.length > 0 ? this.#send(queue, taken.jobs, taken.now) : undefined,
+      };
     });
     return more;
   }
@@ -69,18 +73,18 @@ export class Shipper {
         ...(await finishLoading(tx, this.#peer.number, loads)),
         now: tx.now,
       }));
-      return { bytes, landing: Promise.all([...batches].map(([queue, jobs]) => this.#send(queue, jobs, now))) };
+      const sent = [...batches].map(([queue, jobs]) => this.#send(queue, jobs, now));
+      return { bytes, landing: sent.length > 0 ? Promise.all(sent) : undefined };
     });
   }
 
-  async #send(queue: string, jobs: ForwardedJob[], now: number): Promise<void> {
+  /** It keeps nothing of the jobs, which would outlive the young heap while their reply is awaited. */
+  #send(queue: string, jobs: ForwardedJob[], now: number): Promise<void> {
     const { connection, number, caller } = this.#peer;
-    try {
-      const { jobs: refused } = await connection.call('forward', { queue, now, jobs });
+    const landing = connection.call('forward', { queue, now, jobs }).then(async ({ jobs: refused }) => {
       if (refused.length > 0) await writeFor(this.#peer, (tx) => recordOutcomes(tx, number, caller, refused));
-    } catch (error) {
-      connection.end(error);
-      throw error;
-    }
+    });
+    landing.catch(connection.end);
+    return landing;
   }
 }

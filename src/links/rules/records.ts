@@ -6,7 +6,6 @@ import { changeNode } from '../../state/rules/node.js';
 import { dropScopesBut } from '../../state/rules/scopes.js';
 import type { NodeRow } from '../../state/tables.js';
 import { partition } from '../../support/groups.js';
-import { randomNumberId } from '../../support/ids.js';
 import { limits } from '../../support/limits.js';
 import { scoped } from '../../support/scope.js';
 import type { Channel } from '../channels.js';
@@ -142,6 +141,10 @@ const insertGone = statement((db, $: Params<{ peer: number; node: string }>) =>
   db.insertInto('gonePeers').values({ peer: $.peer, node: $.node }),
 );
 
+const mintPeer = statement((db, $: Params<{ node: string }>) =>
+  db.insertInto('peerNumbers').values({ node: $.node }).returning('peer'),
+);
+
 const selectOtherUrl = statement((db, $: Params<Pick<LinkRow, 'id' | 'node'>>) =>
   db
     .selectFrom('links')
@@ -236,7 +239,7 @@ async function numberPeer(
   before?: Pick<LinkRow, 'peer' | 'node'>,
 ) {
   const moved = link.instance === null ? await tx.first(selectOtherUrl, link) : undefined;
-  if (!moved) return before?.peer ?? randomNumberId();
+  if (!moved) return (before?.peer ?? (await tx.first(mintPeer, { node: link.node as string }))?.peer) as number;
   tx.run(giveUpPeer, moved);
   if (before) noteGone(tx, before);
   return moved.peer as number;

@@ -26,15 +26,10 @@ export class Connection {
   readonly tally = { bytesSent: 0, bytesReceived: 0, bytesSaved: 0 };
   /** On the clock of `performance.now`. */
   heardAt = performance.now();
-  /** The quickest that a call has been answered. */
-  roundTripMs = Infinity;
   /** It has ended with no word from either side. */
   wasCut = false;
   readonly #ended = new AbortController();
-  readonly #calls = new Map<
-    number,
-    { method: Method; at: number; resolve(reply: never): void; reject(error: unknown): void }
-  >();
+  readonly #calls = new Map<number, { method: Method; resolve(reply: never): void; reject(error: unknown): void }>();
   readonly #room = new Turnstile(maxCalls / 2);
   readonly #outbox = new Outbox();
   readonly #inbox = new Inbox();
@@ -55,12 +50,13 @@ export class Connection {
   /** Calls of one method arrive in the order made. */
   call<Name extends keyof Methods>(name: Name, request: Input<Methods[Name]>): Output<Methods[Name]> {
     const method = methods[name];
+    const body = method.request.write(request);
     const send = () =>
       new Promise((resolve, reject) => {
         this.signal.throwIfAborted();
         const call = ++this.#lastCall;
-        this.#calls.set(call, { method, at: performance.now(), resolve, reject });
-        this.#post({ call, method: name, lane: method.lane, ...method.request.write(request) });
+        this.#calls.set(call, { method, resolve, reject });
+        this.#post({ call, method: name, lane: method.lane, ...body });
       });
     return this.#room.pass(send) as Output<Methods[Name]>;
   }
@@ -113,7 +109,6 @@ export class Connection {
   async #takeReply(message: Message): Promise<void> {
     const call = this.#calls.get(message.call);
     expect(call !== undefined, 'a reply to a call that was made');
-    this.roundTripMs = Math.min(this.roundTripMs, this.heardAt - call.at);
     if (message.failure) call.reject(fromPeer(message.failure, 'NOT_FOUND', 'DAMAGED'));
     else call.resolve(call.method.reply.read(message));
     this.#calls.delete(message.call);

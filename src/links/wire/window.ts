@@ -1,10 +1,9 @@
 import { Bell } from '../../support/bell.js';
-import type { Connection } from './connection.js';
 
 const sizes = { least: 32 * 1024, most: 16 * 1024 * 1024 };
 const flights = { least: 2, most: 24 };
-/** About how long bulk may make other messages wait, beyond a round trip. */
-const slackMs = 150;
+/** It holds what lands in this many of its quickest round trips, and this long. */
+const span = { trips: 2.5, ms: 25 };
 
 /** A call that is under way, and about how many bytes it moves. */
 export interface Flight<Result> {
@@ -13,20 +12,19 @@ export interface Flight<Result> {
 }
 
 /**
- * Keeps as much bulk under way as fills the link, and no more: what has lately arrived in two round trips. More would
+ * Keeps as much bulk under way as fills the link, and no more: about what has landed in the last few round trips. More would
  * only wait in buffers, where it delays everything else and is lost with a cut.
  */
 export class Window {
-  readonly #connection: Connection;
+  /** The link has been cut before, so it risks only a small part of what this connection has carried. */
+  wary = false;
   readonly #landings = new Set<Promise<unknown>>();
   readonly #landed = new Bell();
   #turn: Promise<unknown> = Promise.resolve();
   #flying = 0;
+  #carried = 0;
+  #quickestMs = Infinity;
   #recent = { bytes: 0, at: 0 };
-
-  constructor(connection: Connection) {
-    this.#connection = connection;
-  }
 
   get isIdle(): boolean {
     return this.#landings.size === 0;
@@ -36,7 +34,7 @@ export class Window {
   launch<Launch extends Partial<Flight<unknown>>>(begin: (bytes: number) => Launch | Promise<Launch>): Promise<Launch> {
     const launched = this.#turn.then(async () => {
       while (this.#isFull()) await this.#landed.wait();
-      const launch = await begin(Math.ceil(this.#size() / 6));
+      const launch = await begin(Math.ceil(this.#size() / 4));
       if (launch.landing) this.#track(launch.bytes ?? 0, launch.landing);
       return launch;
     });
@@ -55,19 +53,22 @@ export class Window {
   }
 
   #size(): number {
-    return Math.min(Math.max(this.#recentBytes(), sizes.least), sizes.most);
+    return Math.max(Math.min(this.#recentBytes(), sizes.most, this.wary ? this.#carried / 16 : Infinity), sizes.least);
   }
 
   #recentBytes(): number {
-    const spanMs = 2 * this.#connection.roundTripMs + slackMs;
+    const spanMs = span.trips * this.#quickestMs + span.ms;
     return this.#recent.bytes * Math.exp((this.#recent.at - performance.now()) / spanMs);
   }
 
   #track(bytes: number, landing: Promise<unknown>): void {
+    const startedAt = performance.now();
     this.#flying += bytes;
     this.#landings.add(landing);
     const land = () => {
+      this.#quickestMs = Math.min(this.#quickestMs, performance.now() - startedAt);
       this.#flying -= bytes;
+      this.#carried += bytes;
       this.#landings.delete(landing);
       this.#recent = { bytes: this.#recentBytes() + bytes, at: performance.now() };
       this.#landed.ring();

@@ -50,7 +50,7 @@ export async function briefsOf(tx: Transaction, ids: string[]): Promise<JobBrief
       attempt: row.attempt,
       priority: 0 - row.rank,
       runAt: row.runAt,
-      startedAt: row.startedAt ?? undefined,
+      startedAt: row.startedAt || undefined,
       finishedAt: row.finishedAt ?? undefined,
       data: row.data ?? undefined,
       progress: row.progress ?? undefined,

@@ -83,7 +83,7 @@ async function sampleWaits(tx: Transaction): Promise<Map<string, Waits>> {
 /** The sample stands for all that were done, so that a busy queue weighs more than a quiet one. */
 async function waitsOf(tx: Transaction, reading: Reading): Promise<Waits> {
   const jobs = await tx.all(selectLatestDone, reading);
-  const waits = jobs.flatMap((job) => (job.startedAt === null ? [] : Math.max(0, job.startedAt - readyAt(job))));
+  const waits = jobs.flatMap((job) => (!job.startedAt ? [] : Math.max(0, job.startedAt - readyAt(job))));
   if (waits.length === 0) return noWaits;
   const meanMs = waits.reduce((sum, ms) => sum + ms) / waits.length;
   const waited = reading.change.done;

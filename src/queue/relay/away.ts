@@ -14,7 +14,7 @@ import { cancel, endsAway, recall, recallBlocked } from '../rules/moves.js';
 import { movingColumns, transition } from '../rules/transition.js';
 import { inlineOf, outsideBytesOf, storeOutside } from '../rules/values.js';
 import type { EndState } from '../states.js';
-import { inState, isInLine, phases, statement, turns } from '../tables.js';
+import { inState, isInLine, phases, startedAway, statement, turns } from '../tables.js';
 import type { ReturnedJob, Ticket } from './messages.js';
 
 // The jobs that this node has given to a peer, until their outcomes return.
@@ -147,7 +147,7 @@ export async function recordOutcomes(tx: Transaction, peer: number, caller: Call
 }
 
 function toDetails(outcome: ReturnedJob) {
-  const { attempt, failures, startedAt = null, files } = outcome;
+  const { attempt, failures, startedAt = startedAway, files } = outcome;
   const addedBytes = failures.reduce(
     (sum, { error }) => sum + error.length,
     outsideBytesOf(outcome) + weightOfFiles(files),

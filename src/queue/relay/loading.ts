@@ -44,7 +44,7 @@ const [selectSmall, selectLarge] = [selectLoadingBy(false), selectLoadingBy(true
 
 const lockLoading = statement((db, $: Params<{ holder: number; ids: string[] }>, dialect) =>
   outgoingJobs(db, dialect)
-    .select('failures')
+    .select(['queue', 'state', 'failures'])
     .where(dialect.among('id', $.ids))
     .where(sql<boolean>`holder + 0 = ${$.holder} and claim >= ${sql.lit(phases.loading)}`)
     .modifyEnd(dialect.lock),

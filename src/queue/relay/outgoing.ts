@@ -1,9 +1,10 @@
 import type { Kysely } from 'kysely';
 import type { Files } from '../../blobs/messages.js';
 import type { Dialect } from '../../db/dialect.js';
+import { rowRef } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { keyOf } from '../rules/lines.js';
-import { type Moving, movingColumns, type Ties } from '../rules/transition.js';
+import { type Moving, type Ties, tieColumns } from '../rules/transition.js';
 import { loadOutside } from '../rules/values.js';
 import type { JobRow, Tables } from '../tables.js';
 import type { ForwardedJob } from './messages.js';
@@ -13,8 +14,9 @@ const details = ['seq', 'token', 'attempt', 'rank', 'runAt', 'startBy', 'outside
 /** A job on its way to a peer. */
 export type Outgoing = Moving & Ties & Pick<JobRow, (typeof details)[number]>;
 
+/** Without their queue and state, which whoever reads many of them knows. */
 export const outgoingJobs = (db: Kysely<Tables>, dialect: Dialect) =>
-  db.selectFrom('jobs').select([...movingColumns(dialect), ...details]);
+  db.selectFrom('jobs').select([rowRef(dialect), 'id', ...tieColumns, ...details]);
 
 /** About what it takes in a message. */
 export function weightOfJob({ data, outsideBytes }: Outgoing): number {

@@ -2,7 +2,7 @@ import { type Kysely, sql } from 'kysely';
 import type { Dialect } from '../../db/dialect.js';
 import { type Params, rowLimit } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
-import { groupBy } from '../../support/groups.js';
+import { concat, groupBy } from '../../support/groups.js';
 import { batchLimits, firstBatch } from '../../support/limits.js';
 import { isDebounced } from '../rules/aliases.js';
 import { filesOf, givenTo } from '../rules/files.js';
@@ -11,6 +11,7 @@ import { load, send } from '../rules/moves.js';
 import { mayStart } from '../rules/ready.js';
 import { settingsOf } from '../rules/settings.js';
 import { transition } from '../rules/transition.js';
+import type { JobState } from '../states.js';
 import { inState, isInLine, statement, type Tables, turns, unrouted } from '../tables.js';
 import { laneOf } from './lanes.js';
 import type { ForwardedJob } from './messages.js';
@@ -110,7 +111,9 @@ export async function takeJobs(tx: Transaction, route: Route, maxBytes: number):
   const [ready, nudge] = await Promise.all([tx.all(lockWaiting, order), tx.first(takeNudge, order)]);
   const followers = nudge ? await findFollowers(tx, order, JSON.parse(nudge.lines)) : [];
   const later = ready.length < order.take ? await tx.all(lockDelayed, order) : [];
-  const found: Outgoing[] = [...followers, ...ready, ...later];
+  const placed = (state: JobState, jobs: Omit<Outgoing, 'queue' | 'state'>[]) =>
+    jobs.map((job) => Object.assign(job, { queue: route.queue, state }));
+  const found = concat([placed('blocked', followers), placed('waiting', ready), placed('delayed', later)]);
   const batch = firstBatch(found, weightOfJob, maxBytes);
   nudgePeer(tx, route.peer, route.queue, followers.slice(batch.length));
 

@@ -5,7 +5,7 @@ import type { Transaction } from '../../db/transaction.js';
 import type { MeasureResponse } from '../../generated/waybill/local/oversight_pb.js';
 import { groupBy } from '../../support/groups.js';
 import type { Plain } from '../../support/service.js';
-import { statement, unrouted } from '../tables.js';
+import { startedAway, statement, unrouted } from '../tables.js';
 import { jobsInState } from './by-state.js';
 import { totals } from './counts.js';
 
@@ -27,6 +27,7 @@ const selectTimes = statement((db, $: Params<{ queue: string; since: number; now
     .select(['createdAt', 'runAt', 'startedAt', 'finishedAt'])
     .where('finishedAt', '>=', $.since)
     .where('finishedAt', '<', $.now)
+    .where('startedAt', '>', sql.lit(startedAway))
     .limit(sql.lit(sampleSize)),
 );
 

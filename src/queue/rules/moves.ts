@@ -2,7 +2,7 @@ import { sql } from 'kysely';
 import type { RowRef } from '../../db/dialect.js';
 import type { Params } from '../../db/statement.js';
 import type { EndState } from '../states.js';
-import { type JobRow, phases, statement, turns } from '../tables.js';
+import { type JobRow, phases, startedAway, statement, turns } from '../tables.js';
 import { type Move, moveEachTo, moveTo, type Ties } from './transition.js';
 
 // The state machine of a job. docs/architecture.md draws it.
@@ -123,13 +123,13 @@ export const load = moveTo('forwarded', ($: Params<{ holder: number; lane: numbe
   claim: $.lane,
 }));
 
-/** The same, or from there → forwarded, as it is sent. It then counts as started, so no debounce replaces it. */
-export const send = moveTo('forwarded', ($: Params<{ holder: number; now: number }>) => ({
+/** The same, or from there → forwarded, as it is sent. It may start at any time from then on, so no debounce replaces it. */
+export const send = moveTo('forwarded', ($: Params<{ holder: number }>) => ({
   ...waitIsOver,
   turn: turnIs(turns.sent),
   holder: $.holder,
   claim: phases.plain,
-  startedAt: $.now,
+  startedAt: startedAway,
 }));
 
 /** forwarded → waiting or blocked, since its peer doesn't have it */
@@ -140,13 +140,13 @@ export const recallBlocked = moveTo('blocked', () => ({ turn: turnIs(turns.later
 const endAway = <To extends EndState>(to: To) =>
   moveEachTo(
     to,
-    { result: 'text?', attempt: 'integer', failures: 'integer', startedAt: 'integer?', addedBytes: 'integer' },
+    { result: 'text?', attempt: 'integer', failures: 'integer', startedAt: 'integer', addedBytes: 'integer' },
     {
       ...grown,
       result: sql`input.result`,
       attempt: sql`input.attempt`,
       failures: sql`input.failures`,
-      startedAt: sql`coalesce(input.started_at, jobs.started_at)`,
+      startedAt: sql`input.started_at`,
       token: sql`token + 1`,
     },
   );

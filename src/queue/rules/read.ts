@@ -99,7 +99,7 @@ async function toMessages(tx: Transaction, rows: Shown[]): Promise<JobMessage[]>
     priority: 0 - row.rank,
     createdAt: row.createdAt,
     runAt: row.runAt,
-    startedAt: row.startedAt ?? undefined,
+    startedAt: row.startedAt || undefined,
     finishedAt: row.finishedAt ?? undefined,
   }));
 }
