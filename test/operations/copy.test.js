@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { open } from 'node:fs/promises';
 import Database from 'better-sqlite3';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { copy } from '../../dist/operations/copy.js';
@@ -62,6 +63,19 @@ test("another version's tables are not left behind unsaid", async () => {
   new Database(from.file).exec("insert into migrations values ('later-1', 0, 0)").close();
   await expect(copyOf(from, to)).rejects.toEqual(failure('INCOMPATIBLE_DATABASE', /newer version/));
   expect(existsSync(to.url)).toBe(false);
+});
+
+test('the comparison finds a file that the disk has changed', async () => {
+  const [from, to] = [await stoppedNode(), new SqlitePlace()];
+  const handle = await open(packsOf(from)[0]);
+  await handle.close();
+  const { write } = Object.getPrototypeOf(handle);
+  onTestFinished(() => vi.restoreAllMocks());
+  vi.spyOn(Object.getPrototypeOf(handle), 'write').mockImplementation(function (bytes) {
+    return write.call(this, Buffer.from(bytes).reverse());
+  });
+  await expect(copyOf(from, to)).rejects.toEqual(failure('STORAGE_FAILED', /differs.*pack/));
+  await isVacant(to);
 });
 
 describe.skipIf(!has.postgres)('with PostgreSQL', () => {
