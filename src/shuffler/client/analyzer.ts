@@ -1,14 +1,7 @@
 import { checkName } from '../../support/names.js';
 import type { Randomize } from '../format/values.js';
-import {
-  type AnalyzerConfig,
-  type Days,
-  type RotateOptions,
-  readAnalyzerConfig,
-  readDays,
-  readRotation,
-} from './options.js';
-import type { Session } from './session.js';
+import type { AnalyzerConfig, Days, RotateOptions } from './options.js';
+import { readers, type Session } from './session.js';
 
 interface InBucket {
   /** As `2030-01-31`. */
@@ -56,6 +49,7 @@ export class Analyzer {
   /** Declares a topic, or changes the settings given. They are stored. */
   configure(topic: string, config?: AnalyzerConfig): Promise<void> {
     return this.#session.gate.pass(async () => {
+      const { readAnalyzerConfig } = await readers();
       await this.#session.analyzer.configure(readAnalyzerConfig(topic, config));
     });
   }
@@ -67,9 +61,10 @@ export class Analyzer {
 
   /** Gives the new public key. */
   rotateKey(options?: RotateOptions): Promise<string> {
-    return this.#session.gate.pass(
-      async () => (await this.#session.analyzer.rotateKey(readRotation(options))).publicKey,
-    );
+    return this.#session.gate.pass(async () => {
+      const { readRotation } = await readers();
+      return (await this.#session.analyzer.rotateKey(readRotation(options))).publicKey;
+    });
   }
 
   topics(): Promise<AnalyzerTopic[]> {
@@ -83,6 +78,7 @@ export class Analyzer {
   /** In the order of day, crowd and value. */
   counts<Value = unknown>(topic: string, days?: Days): Promise<ReportCount<Value>[]> {
     return this.#session.gate.pass(async () => {
+      const { readDays } = await readers();
       const counts = await gather(this.#session.analyzer.listCounts(readDays(topic, days, 'counts()')));
       return counts.map(({ day, crowd, json, ...figures }) => ({ day, crowd, value: JSON.parse(json), ...figures }));
     });
@@ -90,9 +86,10 @@ export class Analyzer {
 
   /** The privacy level that shuffling reached in each release. A topic that isn't randomized has none. */
   privacy(topic: string, days?: Days): Promise<PrivacyLevel[]> {
-    return this.#session.gate.pass(() =>
-      gather(this.#session.analyzer.listPrivacy(readDays(topic, days, 'privacy()'))),
-    );
+    return this.#session.gate.pass(async () => {
+      const { readDays } = await readers();
+      return gather(this.#session.analyzer.listPrivacy(readDays(topic, days, 'privacy()')));
+    });
   }
 
   /** In the order received. */

@@ -1,10 +1,8 @@
 import { z } from 'zod';
 import type { Duration } from '../../support/duration.js';
-import { demand } from '../../support/errors.js';
 import { checkName } from '../../support/names.js';
 import { clientTls, type Pem } from '../../support/network.js';
 import { check, duration, options, positiveDuration, present, readAs } from '../../support/options.js';
-import { checkEnvelopeSize } from '../checks.js';
 import { checkDestination } from '../destination.js';
 import { dayMs, readDay } from '../format/days.js';
 import { type Randomize, readRandomize } from '../format/values.js';
@@ -149,11 +147,4 @@ export function readRotation(given: unknown): { overlapMs: number } {
 export function readDays(topic: unknown, given: unknown, where: string): DaysRequest {
   const day = readAs("a Date, or a day such as '2030-01-31'", readDay);
   return { topic: checkName('topic', topic), ...check(options({ from: day, to: day }), given ?? {}, where) };
-}
-
-/** A copy: the caller may reuse its buffer, and a pooled one would drag its slab across threads. */
-export function readEnvelope(envelope: unknown): Uint8Array {
-  demand(envelope instanceof Uint8Array, 'An envelope is the Uint8Array that seal() gives');
-  checkEnvelopeSize(envelope as Uint8Array);
-  return new Uint8Array(envelope as Uint8Array);
 }

@@ -4,30 +4,37 @@ import { outlastOutages } from '../../support/insist.js';
 import { check, duration, options, signal } from '../../support/options.js';
 import { withTimeout } from '../../support/signals.js';
 import type { DestinationMessage } from '../messages.js';
-import { type ConnectionOptions, readEnvelope, readOutbox } from './options.js';
-import type { Session } from './session.js';
+import type { ConnectionOptions } from './options.js';
+import { copyEnvelope, readers, type Session } from './session.js';
 
 /** Envelopes on their way to one shuffler. Any process that has this Waybill open sends them, also after a restart. */
 export class Outbox {
   readonly #session: Session;
-  readonly #to: DestinationMessage;
+  readonly #destination: () => Promise<DestinationMessage>;
 
   /** @internal */
   constructor(session: Session, url: string | URL, given: ConnectionOptions | undefined) {
     this.#session = session;
-    this.#to = readOutbox(url, given);
+    let reading: Promise<DestinationMessage> | undefined;
+    this.#destination = () => {
+      reading ??= readers().then(({ readOutbox }) => readOutbox(url, given));
+      return reading;
+    };
   }
 
   /** Resolves once the envelope is on this node's disk, online or not. */
   add(envelope: Uint8Array): Promise<void> {
     return this.#session.gate.pass(async () => {
-      await this.#session.outbox.add({ to: this.#to, envelope: readEnvelope(envelope) });
+      await this.#session.outbox.add({ envelope: copyEnvelope(envelope), to: await this.#destination() });
     });
   }
 
   /** How many envelopes are waiting. */
   pending(): Promise<number> {
-    return this.#session.gate.pass(async () => (await this.#session.outbox.count({ url: this.#to.url })).pending);
+    return this.#session.gate.pass(async () => {
+      const { url } = await this.#destination();
+      return (await this.#session.outbox.count({ url })).pending;
+    });
   }
 
   /** Resolves once none is waiting. It waits through an outage. */
@@ -38,9 +45,9 @@ export class Outbox {
       'drained()',
     );
     const reason = () => new WaybillError('TIMEOUT', `drained() gave up after ${timeoutMs} ms. The outbox goes on.`);
-    this.#session.gate.check();
+    const { url } = await this.#session.gate.pass(this.#destination);
     await withTimeout({ timeoutMs, reason, ...rest }, (signal) =>
-      outlastOutages(() => this.#session.outbox.awaitEmpty({ url: this.#to.url }, { signal }), signal),
+      outlastOutages(() => this.#session.outbox.awaitEmpty({ url }, { signal }), signal),
     );
   }
 }

@@ -1,7 +1,7 @@
 import { Batcher } from '../../support/batcher.js';
 import { checkName } from '../../support/names.js';
-import { type RotateOptions, readEnvelope, readRotation, readShufflerConfig, type ShufflerConfig } from './options.js';
-import type { Session } from './session.js';
+import type { RotateOptions, ShufflerConfig } from './options.js';
+import { copyEnvelope, readers, type Session } from './session.js';
 
 export interface ShufflerTopic {
   name: string;
@@ -35,13 +35,14 @@ export class Shuffler {
   /** Declares a topic, or changes the settings given. They are stored. */
   configure(topic: string, config: ShufflerConfig): Promise<void> {
     return this.#session.gate.pass(async () => {
+      const { readShufflerConfig } = await readers();
       await this.#session.shuffler.configure(readShufflerConfig(topic, config));
     });
   }
 
   /** Resolves once all the envelope's reports are on disk. One that has come before counts once. */
   submit(envelope: Uint8Array): Promise<void> {
-    return this.#session.gate.pass(() => this.#submissions.submit(readEnvelope(envelope)));
+    return this.#session.gate.pass(() => this.#submissions.submit(copyEnvelope(envelope)));
   }
 
   /** What senders need as `keys.shuffler`. */
@@ -51,9 +52,10 @@ export class Shuffler {
 
   /** Gives the new public key. */
   rotateKey(options?: RotateOptions): Promise<string> {
-    return this.#session.gate.pass(
-      async () => (await this.#session.shuffler.rotateKey(readRotation(options))).publicKey,
-    );
+    return this.#session.gate.pass(async () => {
+      const { readRotation } = await readers();
+      return (await this.#session.shuffler.rotateKey(readRotation(options))).publicKey;
+    });
   }
 
   topics(): Promise<ShufflerTopic[]> {
