@@ -82,14 +82,14 @@ async function welcome(context: LinkContext, connection: Connection, caller: Cal
   const allows = (patterns: string[] | undefined, queue: string) =>
     patterns?.some((each) => includes(each, queue)) ?? true;
   const pull = hello.pull.filter((queue) => allows(reach?.works, queue));
-  const number = await db.write((tx) => holdLink(tx, { ...hello, ...hold, name, state, pull }, channels));
+  const numbered = await db.write((tx) => holdLink(tx, { ...hello, ...hold, name, state, pull }, channels));
   if (connection.signal.aborted) await db.write((tx) => noteEnd(tx, hold, undefined));
   connection.signal.throwIfAborted();
   switchboard.add(connection, hold);
   connection.cap(hello.bandwidth);
 
   const peer: Peer = {
-    ...{ context, connection, hold, channels, number, name, node: hello.node, role: hello.role },
+    ...{ context, connection, hold, channels, ...numbered, name, node: hello.node, role: hello.role },
     ...{ caller, supplier: caller, reader: caller, trusted: false, works: pull, adds: hello.forward },
     refusalOf: (queue) => (allows(reach?.adds, queue) ? undefined : deniedError(name, `add on ${quote(queue)}`)),
   };

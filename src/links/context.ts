@@ -35,6 +35,8 @@ export interface LinkContext extends Context, Replication {
   openDepot(): Promise<Depot>;
   /** The blobs that are being fetched, each scoped to its supplier. */
   transfers: Map<string, Promise<unknown>>;
+  /** The blobs that this engine has given a part of, and when, on the clock of `performance.now`. */
+  beingRead: Map<string, number>;
   /** The peers that wait for an outcome to be owed to them, and the connections that wait for an errand. */
   owing: Waiters;
   errands: Waiters;

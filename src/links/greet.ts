@@ -64,7 +64,7 @@ async function meet(
     if (!offered.some(({ allowed }) => intersects(named, allowed ?? named))) lacks('neither read nor write', named);
   for (const queue of pull) if (!welcome.pull.includes(queue)) lacks('not work', queue);
 
-  const number = await db.write((tx) =>
+  const numbered = await db.write((tx) =>
     holdLink(tx, { ...hold, name: url, state, forward, pull, node, role, instance: null }, channels),
   );
   const reach = { queues: [...forward, ...pull], keys: state, writes: [], adds: [], works: [] };
@@ -74,7 +74,7 @@ async function meet(
       connection,
       hold,
       channels,
-      number,
+      ...numbered,
       name: url,
       node,
       role,

@@ -1,10 +1,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Transaction } from '../db/transaction.js';
 import { Bell } from '../support/bell.js';
-import { follow, onAbort, untilAborted } from '../support/signals.js';
+import { finishesWithin, follow, onAbort, untilAborted } from '../support/signals.js';
 import type { Peer } from './peer.js';
 
 /** A loop looks again after this long, in case a notice was lost. */
 const restMs = 10_000;
+const lookAgainMs = 500;
 
 interface Duty {
   /** Does some work, and says whether there may be more. */
@@ -56,4 +58,15 @@ export class Loop {
       }
     }
   }
+}
+
+/** Waits until `idle`. A busy link may never be, so it also ends once nothing is `left` from before this call. */
+export async function untilClear(
+  { context }: Peer,
+  idle: Promise<unknown>,
+  left: (tx: Transaction, at: number) => Promise<boolean>,
+) {
+  idle.catch(() => {});
+  const at = await context.db.read((tx) => tx.now);
+  while (!(await finishesWithin(lookAgainMs, idle)) && (await context.db.read((tx) => left(tx, at))));
 }

@@ -16,7 +16,10 @@ import { evictBlobs } from './upkeep/evict-blobs.js';
 
 export function linksPart(
   context: Context,
-  given: Omit<LinkContext, keyof Context | 'switchboard' | 'takeTurn' | 'merge' | 'transfers' | 'owing' | 'errands'>,
+  given: Omit<
+    LinkContext,
+    keyof Context | 'switchboard' | 'takeTurn' | 'merge' | 'transfers' | 'beingRead' | 'owing' | 'errands'
+  >,
 ) {
   const { db } = context;
   const mergeAll = (tx: Transaction, arrivals: Arrival[]) => merge(tx, given.scopes, given.maxSkewMs, arrivals);
@@ -28,6 +31,7 @@ export function linksPart(
     takeTurn: (token, pass) => getOrCreate(ownTurns, token, () => new Turnstile(2)).pass(() => turns.pass(pass)),
     merge: (arrival) => db.writeMerged(mergeAll, arrival),
     transfers: new Map(),
+    beingRead: new Map(),
     owing: new Waiters(db, peersOwed),
     errands: new Waiters(db, connectionsWithErrands),
   };

@@ -13,6 +13,8 @@ export interface Peer extends Sender {
   connection: Connection;
   hold: Hold;
   node: string;
+  /** Those of all the nodes that have used its token. It may be one of them, with a new id. */
+  numbers: number[];
   role: number;
   channels: Channel[];
   /** The queues whose jobs it is given, and those whose jobs it means to give. */

@@ -19,9 +19,9 @@ test.each(runs)(
     const pick = (count) => Math.floor(random() * count);
     const network = new Network(size, shapes[shape], random);
     const { nodes } = network;
-    // With a quota of one byte, a node drops all that it may.
+    // With a quota of one file, a node drops nearly all that it may.
     const recast = (index, role = ['leaf', 'leaf', 'normal', 'server'][pick(4)]) => {
-      nodes[index].replication = { role, quota: 1, maxClockSkew: '1d' };
+      nodes[index].replication = { role, quota: 3000, maxClockSkew: '1d' };
       return network.restart(index);
     };
     // Upkeep looks twenty times as often.

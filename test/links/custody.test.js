@@ -70,6 +70,16 @@ onEachDatabase((newPlace) => {
   });
 });
 
+test("a key's file that is elsewhere can be passed on, unless it is over the quota", async () => {
+  const [hub, site] = [await startHub(), await startSite(undefined, as('normal', { quota: 100_000 }))];
+  await hub.node.state.put('files', 1, { files: { small: noise(1, 100), large: noise(2, 200_000) } });
+  await (await linkTo(site, hub)).synced();
+  const { small, large } = (await site.state.entry('files')).files;
+  await share(site, 'copy', small);
+  expect(await holdingsOf(site)).toMatchObject({ copy: 'custody' });
+  await expect(large.bytes()).rejects.toEqual(failure('TOO_LARGE', /quota/));
+});
+
 test('eviction goes by last use', async () => {
   const clock = new SkewedClock();
   const [server, leaf] = [

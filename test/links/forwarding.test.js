@@ -1,4 +1,5 @@
 import { cpSync, rmSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { PermanentError } from '../../dist/index.js';
 import { keyedId } from '../../dist/queue/keyed-id.js';
@@ -45,7 +46,7 @@ onEachDatabase((newPlace) => {
     const [hub, site] = [await startHub(newPlace()), await startSite(newPlace())];
     const token = await hub.tokenFor('shop', { add: ['jobs'], work: ['jobs'] });
     const [from, to] = (way === 'forward' ? [site, hub] : [hub, site]).map(jobsAt);
-    const files = (n) => (n % 250 === 1 ? { f: noise(n, n * 100) } : undefined);
+    const files = (n) => (n % 250 === 1 ? { f: noise(n, n * 1000) } : undefined);
     await from.addMany(range(1500).map((n) => ({ data: n, key: `k${n % 3}`, files: files(n) })));
     const later = await from.add('later', { delay: '1h' });
     expect(await countsOf(from)).toEqual({ waiting: 3, blocked: 1497, delayed: 1 });
@@ -235,7 +236,7 @@ test("jobs that were lost on the way are not overtaken by their key's next, whos
   await jobsAt(site).addMany(
     range(4).map((n) => ({ data: n, key: 'k', files: n === 2 ? { f: noise(1, 9) } : undefined })),
   );
-  await expect.poll(() => countsOf(jobsAt(site))).toEqual({ forwarded: 3, blocked: 1 });
+  await expect.poll(() => countsOf(jobsAt(site))).toEqual({ forwarded: 4 });
   await link.close();
 
   await visit(site, hub, forward);
@@ -243,6 +244,70 @@ test("jobs that were lost on the way are not overtaken by their key's next, whos
   jobsAt(hub).work(({ data }) => order.push(data));
   await jobsAt(hub).drained();
   expect(order).toEqual(range(4));
+});
+
+test('a relay keeps the keys of its sites apart, and knows a site again that it has forgotten', async () => {
+  const [hub, relay, early, late] = [await startHub(), await startHub(), await startSite(), await startSite()];
+  const up = await linkTo(relay.node, hub, forward);
+  const [first, second] = [
+    await relay.tokenFor('early', { add: ['jobs'] }),
+    await relay.tokenFor('late', { add: ['jobs'] }),
+  ];
+  await jobsAt(early).add(0, { key: 'k', delay: '300d' });
+  await visit(early, relay, { ...forward, token: first });
+  await jobsAt(early).drained();
+  const id = await jobsAt(late).add(1, { key: 'k' });
+  await visit(late, relay, { ...forward, token: second });
+  await up.synced();
+
+  await relay.node.links.forget('late');
+  await (await linkTo(late, relay, { ...forward, token: second })).synced();
+  jobsAt(hub).work(({ key }) => key);
+  expect(await jobsAt(late).waitForResult(id)).toBe('k');
+});
+
+test('a retry runs a job again over two hops, after the relay has purged it', async () => {
+  const [hub, relay, site] = [await startHub(), await startHub(), await startSite()];
+  const links = [await linkTo(relay.node, hub, forward), await linkTo(site, relay, forward)];
+  let runs = 0;
+  jobsAt(hub).work(() => (++runs > 1 ? 'again' : Promise.reject(new PermanentError('no'))));
+  const id = await jobsAt(site).add(0);
+  await untilState(jobsAt(site), id, 'dead');
+  await links[1].synced();
+  expect(await jobsAt(relay).purge(id)).toBe(true);
+  await jobsAt(site).retry(id);
+  expect(await jobsAt(site).waitForResult(id)).toBe('again');
+});
+
+test('a site that has a new id still returns the outcomes of the jobs that it pulled', async () => {
+  const [hub, site] = [await startHub(), await startSite()];
+  const id = await jobsAt(hub).add(0);
+  await visit(site, hub, pull);
+  await site.links.renewNodeId();
+  jobsAt(site).work((job) => job.attach('f', noise(1, 9)));
+  await linkTo(site, hub, pull);
+  await jobsAt(hub).waitForResult(id);
+  expect((await jobsAt(hub).get(id)).files.f.size).toBe(9);
+});
+
+test('synced() resolves on a link that is never idle, and a job that is retried while it loads survives', async () => {
+  const [hub, site] = [await startHub(), await startSite()];
+  const add = (n) => jobsAt(site).add(n, { files: { f: noise(n, 150_000) } });
+  const ids = [await add(0), await add(1)];
+  const way = await meter(hub);
+  const link = await linkTo(site, way, { ...forward, bandwidth: 300_000 });
+  await expect.poll(() => way.bytes).toBeGreaterThan(20_000);
+  await jobsAt(site).cancel(ids[1]);
+  await expect.poll(() => way.bytes).toBeGreaterThan(140_000);
+  await jobsAt(site).retry(ids[1]);
+
+  let synced = false;
+  const syncing = link.synced().then(() => {
+    synced = true;
+  });
+  for (let n = 2; !synced; await Promise.race([syncing, sleep(200)])) await add(n++);
+  for (const id of ids) expect((await jobsAt(hub).get(id)).state).toBe('waiting');
+  expect((await link.status()).pending).toBeGreaterThan(0);
 });
 
 test('a paused queue forwards nothing, and two nodes may use one idempotency key', async () => {

@@ -94,8 +94,6 @@ describe.each([
 
     const names = ['sent', 'unsent', 'unborn', 'new'];
     const expected = tally(queues.flatMap((queue) => names.map((name) => `${queue} ${name}`)));
-    // It was waiting in the backup, and like any such job it runs again. Its sender keeps the first outcome.
-    if (receiver === own) expected['quick sent'] = expect.toBeOneOf([1, 2]);
     expect(tally(runs)).toEqual(expected);
     const known = names.filter((name) => sender !== own || name !== 'unborn');
     for (const queue of queues) {

@@ -4,6 +4,7 @@ import { limits } from '../../support/limits.js';
 import { quote } from '../../support/names.js';
 import type { FileMessage, Files } from '../messages.js';
 import { checkFileName } from '../names.js';
+import { BlobFile } from './file.js';
 import type { FileSession } from './session.js';
 import { type Reader, readSource } from './source.js';
 
@@ -12,7 +13,7 @@ const filesAtOnce = 256;
 
 /** The files that go with one call. They are stored first, on a loan that lasts until the call has ended. */
 export class Enclosures {
-  readonly #unsent: { file: FileMessage; reader: Reader }[] = [];
+  readonly #unsent: { file: FileMessage; source: Reader | string }[] = [];
 
   /** Checks a `files` option. The message that it gives is complete once `send` has stored them. */
   add(given: unknown, where: string): Files | undefined {
@@ -25,7 +26,8 @@ export class Enclosures {
     const items = entries.map(([name, given]) => {
       const source = readSource(given, `${where}: the file ${quote(checkFileName(name))}`);
       const file = { name, id: typeof source === 'string' ? source : '', size: 0 };
-      if (typeof source !== 'string') this.#unsent.push({ file, reader: source });
+      // A key's file may have yet to be fetched from another node.
+      if (typeof source !== 'string' || given instanceof BlobFile) this.#unsent.push({ file, source });
       return file;
     });
     return items.length > 0 ? { items } : undefined;
@@ -42,9 +44,9 @@ export class Enclosures {
     const queue = this.#unsent.values();
     const putInTurn = async () => {
       try {
-        for (const { file, reader } of queue) file.id = (await uploader.put(reader, { loan }, { signal })).id;
+        for (const { file, source } of queue) file.id = (await uploader.put(source, { loan }, { signal })).id;
       } finally {
-        for (const { reader } of queue) reader.close();
+        for (const { source } of queue) if (typeof source !== 'string') source.close();
       }
     };
 

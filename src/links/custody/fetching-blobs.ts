@@ -6,6 +6,7 @@ import { readNode } from '../../state/rules/node.js';
 import { hasCode, WaybillError } from '../../support/errors.js';
 import type { Call, Implementation } from '../../support/service.js';
 import type { LinkContext } from '../context.js';
+import { fromTrouble } from '../errors.js';
 
 /** The blobs' service, but a blob that is missing or damaged is fetched over the links, and the call made again. */
 export function fetchingBlobs(context: LinkContext): Implementation<typeof Blobs> {
@@ -22,6 +23,7 @@ export function fetchingBlobs(context: LinkContext): Implementation<typeof Blobs
     const { found, known, trouble } = await procure(context, search, signal);
     if (found) return;
     if (mend || !known) throw error;
+    if (trouble?.code === 'TOO_LARGE') throw fromTrouble(trouble);
     const why = trouble?.message ?? 'No linked node that can be reached has it. Try again when the links are up.';
     throw new WaybillError('UNAVAILABLE', `The blob ${blob} is not on this node, and can't be fetched. ${why}`);
   }
@@ -35,5 +37,12 @@ export function fetchingBlobs(context: LinkContext): Implementation<typeof Blobs
         return method(request, call);
       });
 
-  return { ...blobs, read: fetching(blobs.read), keep: fetching(blobs.keep), listChunks: fetching(blobs.listChunks) };
+  const read: typeof blobs.read = async (request, call) => {
+    const reply = await blobs.read(request, call);
+    if (request.offset + request.length >= reply.size) context.beingRead.delete(reply.id);
+    else if (context.quotaBytes !== undefined) context.beingRead.set(reply.id, performance.now());
+    return reply;
+  };
+
+  return { ...blobs, read: fetching(read), keep: fetching(blobs.keep), listChunks: fetching(blobs.listChunks) };
 }

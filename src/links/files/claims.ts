@@ -25,7 +25,7 @@ export async function findClaimed(tx: Transaction, peer: Peer, claim: Claim | un
     const audiences = await audiencesFor(tx, holderOfKey(key as string), blob.seq);
     return shares(peer, key as string) && audiences.some((audience) => isIn(peer.reader, audience)) ? blob : undefined;
   }
-  const isAway = (await queuesOfAway(tx, peer.number, [job])).size > 0;
+  const isAway = (await queuesOfAway(tx, [peer.number], [job])).size > 0;
   const holder = isAway ? givenTo(job) : (await isOwedTo(tx, peer.number, job)) ? attachedTo(job) : undefined;
   return holder && (await audiencesFor(tx, holder, blob.seq)).length > 0 ? blob : undefined;
 }

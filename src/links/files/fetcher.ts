@@ -4,6 +4,8 @@ import { findFiles } from '../../blobs/rules/files.js';
 import { keepBlobs } from '../../blobs/rules/keeping.js';
 import { putSmall } from '../../blobs/rules/put-small.js';
 import { smallBytes } from '../../blobs/sizes.js';
+import { WaybillError } from '../../support/errors.js';
+import { formatBytes } from '../../support/limits.js';
 import { scoped } from '../../support/scope.js';
 import type { Peer } from '../peer.js';
 import { Window } from '../wire/window.js';
@@ -32,6 +34,13 @@ export class Fetcher {
       const earlier = context.transfers.get(name);
       if (!earlier) break;
       await earlier;
+    }
+    const { quotaBytes = Infinity } = context;
+    if (want.size > quotaBytes && !mend) {
+      throw new WaybillError(
+        'TOO_LARGE',
+        `A file of ${formatBytes(want.size)} is over its receiver's whole quota of ${formatBytes(quotaBytes)}.`,
+      );
     }
     const transfer = (want.size > smallBytes ? this.#fetchLarge(want) : this.#fetchSmall(want)).finally(() =>
       context.transfers.delete(name),

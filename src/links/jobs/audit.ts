@@ -72,7 +72,7 @@ async function inquire(peer: Peer, jobs: Ticket[], cancel: boolean): Promise<voi
   const { lacking, refused } = await peer.connection.call('inquire', { jobs, cancel });
   await writeFor(peer, async (tx) => {
     await recallJobs(tx, peer.number, lacking);
-    await recordOutcomes(tx, peer.number, peer.caller, refused);
+    await recordOutcomes(tx, [peer.number], peer.caller, refused);
     if (cancel)
       noteCancelsAsked(
         tx,

@@ -12,7 +12,7 @@ import { Unloader } from './unloader.js';
 
 /** Takes a peer's jobs, and the outcomes of those that it was given. */
 export function receiverHandlers(peer: Peer, fetcher: Fetcher): Handlers {
-  const { context, number, caller, supplier } = peer;
+  const { context, caller, supplier } = peer;
   const unloader = new Unloader(peer, fetcher);
   const toOutcomes = (tx: Transaction, refusals: Refusal[]) =>
     refusals.map(([job, reason]) => asDead(job, reason, tx.now));
@@ -63,7 +63,7 @@ export function receiverHandlers(peer: Peer, fetcher: Fetcher): Handlers {
 
     return: ({ jobs }) =>
       writeFor(peer, async (tx) => {
-        await recordOutcomes(tx, number, caller, jobs);
+        await recordOutcomes(tx, peer.numbers, caller, jobs);
         await endLoans(tx, jobs);
         return {};
       }),

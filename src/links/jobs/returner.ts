@@ -1,4 +1,5 @@
-import type { Loaded } from '../../queue/relay/loading.js';
+import { owesSince } from '../../queue/relay/backlog.js';
+import { isStale, type Loaded } from '../../queue/relay/loading.js';
 import type { ReturnedJob } from '../../queue/relay/messages.js';
 import {
   acknowledge,
@@ -9,7 +10,7 @@ import {
   setAside,
 } from '../../queue/relay/owed.js';
 import { topics } from '../../queue/topics.js';
-import { Loop } from '../loop.js';
+import { Loop, untilClear } from '../loop.js';
 import { type Peer, writeFor } from '../peer.js';
 import type { Window } from '../wire/window.js';
 import { auditReceived } from './audit.js';
@@ -42,8 +43,8 @@ export class Returner {
 
   async flush(): Promise<void> {
     await this.#audited;
-    await this.#loop.caughtUp();
-    await this.#loaders.caughtUp();
+    const idle = this.#loop.caughtUp().then(() => this.#loaders.caughtUp());
+    await untilClear(this.#peer, idle, (tx, at) => owesSince(tx, this.#peer.number, at));
   }
 
   /** The cursor passes what is under way. It starts afresh each time, since jobs don't commit in its order. */
@@ -70,7 +71,7 @@ export class Returner {
 
   async #deliver(loads: Loaded[]): Promise<void> {
     const { context, number } = this.#peer;
-    const byJob = new Map(loads.map((load) => [load.cargo.job, load]));
+    const byJob = new Map(loads.filter(({ error }) => !isStale(error)).map((load) => [load.cargo.job, load]));
     const { landing } = await this.#window.launch(async () => {
       const { outcomes, bytes, now } = await context.db.read(async (tx) => ({
         ...(await outcomesOf(tx, number, [...byJob.keys()])),

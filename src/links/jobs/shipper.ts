@@ -1,9 +1,10 @@
 import { recordOutcomes } from '../../queue/relay/away.js';
+import { hasUnsentSince } from '../../queue/relay/backlog.js';
 import { finishLoading, type Loaded, nextJobLoad } from '../../queue/relay/loading.js';
 import type { ForwardedJob } from '../../queue/relay/messages.js';
 import { hasJobsFor, takeJobs } from '../../queue/relay/take.js';
 import { topics } from '../../queue/topics.js';
-import { Loop } from '../loop.js';
+import { Loop, untilClear } from '../loop.js';
 import { type Peer, writeFor } from '../peer.js';
 import type { Window } from '../wire/window.js';
 import { auditSent, sendCancels } from './audit.js';
@@ -15,6 +16,7 @@ export class Shipper {
   readonly #window: Window;
   readonly #loop: Loop;
   readonly #loaders: Loaders;
+  readonly #audited: Promise<void>;
 
   constructor(peer: Peer, window: Window) {
     this.#peer = peer;
@@ -26,19 +28,25 @@ export class Shipper {
     });
     const ofQueues = peer.works.flatMap((queue) => [topics.ready(queue), topics.delayedIn(queue)]);
     this.#loop = new Loop(peer, { step: () => this.#step(), topics: [topics.forPeer(peer.number), ...ofQueues] });
-    auditSent(peer).then(() => {
+    this.#audited = auditSent(peer).then(() => {
       this.#loop.start();
       this.#loaders.start();
     }, peer.connection.end);
   }
 
   async flush(): Promise<void> {
-    // A job that has been sent at last may be followed by the next of its key.
+    const { number, works } = this.#peer;
+    await this.#audited;
+    await untilClear(this.#peer, this.#untilIdle(), (tx, at) => hasUnsentSince(tx, number, works, at));
+    await this.#window.drain();
+  }
+
+  /** A job that has been sent at last may be followed by the next of its key. */
+  async #untilIdle(): Promise<void> {
     for (let before = -1; before !== this.#loaders.delivered; await this.#loaders.caughtUp()) {
       before = this.#loaders.delivered;
       await this.#loop.caughtUp();
     }
-    await this.#window.drain();
   }
 
   async #step(): Promise<boolean> {
@@ -82,7 +90,7 @@ export class Shipper {
   #send(queue: string, jobs: ForwardedJob[], now: number): Promise<void> {
     const { connection, number, caller } = this.#peer;
     const landing = connection.call('forward', { queue, now, jobs }).then(async ({ jobs: refused }) => {
-      if (refused.length > 0) await writeFor(this.#peer, (tx) => recordOutcomes(tx, number, caller, refused));
+      if (refused.length > 0) await writeFor(this.#peer, (tx) => recordOutcomes(tx, [number], caller, refused));
     });
     landing.catch(connection.end);
     return landing;

@@ -3,9 +3,7 @@ import { findBase, isWorthABase } from '../../blobs/rules/bases.js';
 import { queuesOfAway } from '../../queue/relay/away.js';
 import { loadingLanes } from '../../queue/relay/lanes.js';
 import type { Cargo } from '../../queue/relay/messages.js';
-import { hasCode, WaybillError } from '../../support/errors.js';
-import { formatBytes } from '../../support/limits.js';
-import { quote } from '../../support/names.js';
+import { hasCode } from '../../support/errors.js';
 import { Turnstile } from '../../support/turnstile.js';
 import { expect, toTrouble } from '../errors.js';
 import type { Fetcher } from '../files/fetcher.js';
@@ -41,12 +39,12 @@ export class Unloader {
   }
 
   async #unload({ cargo, returning }: PrepareRequest): Promise<PrepareResponse> {
-    const { context, number, connection } = this.#peer;
+    const { context, numbers, connection } = this.#peer;
     const awaited = returning
       ? await context.db.read((tx) =>
           queuesOfAway(
             tx,
-            number,
+            numbers,
             cargo.map(({ job }) => job),
           ),
         )
@@ -60,7 +58,7 @@ export class Unloader {
         // An outcome that is stale will be passed over.
         if (awaited && awaited.get(each.job) !== each.queue) return;
         const files = each.files?.items ?? [];
-        const refusal = (returning ? undefined : this.#peer.refusalOf(each.queue)) ?? this.#sizeRefusal(files);
+        const refusal = returning ? undefined : this.#peer.refusalOf(each.queue);
         if (refusal) throw refusal;
         const savings = await Promise.all(
           files.map((file) => (isWorthABase(file) ? large : small).pass(() => this.#fetch(each, file))),
@@ -87,17 +85,5 @@ export class Unloader {
     const series = seriesOf(this.#peer, 'in', cargo, file.name);
     const base = isWorthABase(file) ? await this.#peer.context.db.read((tx) => findBase(tx, series)) : undefined;
     return this.#fetcher.fetch({ claim: { blob: file.id, job: cargo.job }, size: file.size, loan: cargo.job, base });
-  }
-
-  #sizeRefusal(files: FileMessage[]): WaybillError | undefined {
-    const { quotaBytes = Infinity } = this.#peer.context;
-    const file = files.find(({ size }) => size > quotaBytes);
-    return (
-      file &&
-      new WaybillError(
-        'TOO_LARGE',
-        `The file ${quote(file.name)} has ${formatBytes(file.size)}, and the other node's whole quota is ${formatBytes(quotaBytes)}.`,
-      )
-    );
   }
 }

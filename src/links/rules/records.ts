@@ -204,7 +204,7 @@ export function declareLink(tx: Transaction, url: string, carried: Carried): Pro
   });
 }
 
-/** Gives a link's record to a connection, and gives the peer's number. */
+/** Gives a link's record to a connection, and gives the numbers of its peer and of those with the same token. */
 export function holdLink(
   tx: Transaction,
   link: Omit<Holding, 'channels' | 'peer'> & Carried & { name: string },
@@ -228,7 +228,7 @@ export function holdLink(
     if (link.instance !== null) tx.run(displaceOthers, row);
     node.linked = 1;
     if (before && before.channels !== row.channels) await dropUnusedScopes(tx, node);
-    return peer;
+    return { number: peer, numbers: [peer, ...others.flatMap((other) => other.peer ?? [])] };
   });
 }
 

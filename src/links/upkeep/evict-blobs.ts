@@ -17,8 +17,8 @@ import { mentionsOfBlob } from '../rules/custody.js';
 
 const { statement } = statementsOn<BlobTables & StateTables>();
 
-/** A blob that was fetched or read this lately may still be being read. */
-const graceMs = 3000;
+/** A blob is spared for this long after it was fetched or read, and for longer while its reader is in the middle of it. */
+const [graceMs, readerMs] = [3000, 60_000];
 
 const startsWith = (prefix: string) =>
   sql<boolean>`(holder >= ${sql.lit(prefix)} and holder < ${sql.lit(`${prefix.slice(0, -1)} `)})`;
@@ -66,12 +66,16 @@ const dropCaches = dropRefsWhere(
 );
 
 /** Keeps the stored bytes under a quota, as far as that can be done without dropping what this node must keep. */
-export function evictBlobs({ blobs, role }: LinkContext, quotaBytes: number): UpkeepTask {
+export function evictBlobs({ blobs, role, beingRead }: LinkContext, quotaBytes: number): UpkeepTask {
   async function findSpare(tx: Transaction) {
     const excess = ((await tx.first(sumBytes, {}))?.bytes ?? 0) - quotaBytes;
     if (excess <= 0) return [];
     const spare = await tx.all(role === serverRole ? selectSpareBases : selectAllSpare, { before: tx.now - graceMs });
-    return firstBatch(spare, ({ size }) => size, excess);
+    return firstBatch(
+      spare.filter(({ id }) => !beingRead.has(id)),
+      ({ size }) => size,
+      excess,
+    );
   }
 
   async function evict(tx: Transaction): Promise<void> {
@@ -87,6 +91,7 @@ export function evictBlobs({ blobs, role }: LinkContext, quotaBytes: number): Up
   return {
     async run(db) {
       const startedAt = performance.now();
+      for (const [id, at] of beingRead) if (startedAt - at > readerMs) beingRead.delete(id);
       if ((await db.read(findSpare)).length === 0) return restAfter(performance.now() - startedAt);
       // What has been dropped already may be enough.
       await blobs.collect({}, { caller: application, signal: db.closing });

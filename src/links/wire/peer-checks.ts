@@ -41,6 +41,7 @@ export const peerChecks = {
   ForwardedJob(job: ForwardedJob) {
     checkId(job);
     checkContent(job);
+    expect(/^[0-9a-f]{0,16}$/.test(job.keyScope ?? ''), "a key's scope");
     expect(Math.max(job.runAt ?? 0, job.startBy ?? 0) <= limits.lastTime, 'times before the year 9999');
   },
 

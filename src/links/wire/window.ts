@@ -44,6 +44,7 @@ export class Window {
 
   /** Resolves once all that is now under way has landed. */
   async drain(): Promise<void> {
+    await this.#turn;
     await Promise.all(this.#landings);
   }
 

@@ -1,7 +1,6 @@
 import { sql } from 'kysely';
 import { attachFiles, weightOfFiles } from '../../blobs/rules/files.js';
 import { dropHolders } from '../../blobs/rules/refs.js';
-import type { Dialect } from '../../db/dialect.js';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { groupBy, partition } from '../../support/groups.js';
@@ -33,21 +32,22 @@ const selectPage = statement((db, $: OfPeer & Params<{ phase: number; after: num
     .limit(sql.lit(batchLimits.items)),
 );
 
-/** Spelled so that only the index of ids can serve it. */
-const isAmongAway = ($: OfPeer & Params<{ ids: string[] }>, dialect: Dialect) =>
-  sql<boolean>`${dialect.among('id', $.ids)} and holder + 0 = ${$.holder}`;
+type OfJobs = Params<{ ids: string[] }>;
 
-const selectAway = statement((db, $: OfPeer & Params<{ ids: string[] }>, dialect) =>
-  db.selectFrom('jobs').select(['id', 'queue']).where(isAmongAway($, dialect)),
+const selectByIds = statement((db, $: OfJobs, dialect) =>
+  db.selectFrom('jobs').select(['id', 'queue', 'holder', 'token']).where(dialect.among('id', $.ids)),
 );
 
-const lockAway = statement((db, $: OfPeer & Params<{ ids: string[] }>, dialect) =>
+const lockByIds = statement((db, $: OfJobs, dialect) =>
   db
     .selectFrom('jobs')
-    .select([...movingColumns(dialect), 'owner', 'token', 'claim', 'failures as oldFailures'])
-    .where(isAmongAway($, dialect))
+    .select([...movingColumns(dialect), 'holder', 'owner', 'token', 'claim', 'failures as oldFailures'])
+    .where(dialect.among('id', $.ids))
+    .where(sql<boolean>`holder + 0 < 0`)
     .modifyEnd(dialect.lock),
 );
+
+const isWith = (peers: number[]) => (job: { holder: number | null }) => peers.includes(-Number(job.holder));
 
 const lockLoadingIn = statement((db, $: Params<{ queue: string; line: string }>, dialect) =>
   db
@@ -60,16 +60,12 @@ const lockLoadingIn = statement((db, $: Params<{ queue: string; line: string }>,
     .modifyEnd(dialect.lock),
 );
 
-const selectRounds = statement((db, $: Params<{ ids: string[] }>, dialect) =>
-  db.selectFrom('jobs').select(['id', 'queue', 'token']).where(dialect.among('id', $.ids)),
-);
-
-const markAsked = statement((db, $: OfPeer & Params<{ ids: string[] }>, dialect) =>
+const markAsked = statement((db, $: OfPeer & OfJobs, dialect) =>
   db
     .updateTable('jobs')
     .set({ claim: phases.cancelAsked })
-    .where(isAmongAway($, dialect))
-    .where(sql<boolean>`claim + 0 = ${sql.lit(phases.cancelWanted)}`),
+    .where(dialect.among('id', $.ids))
+    .where(sql<boolean>`holder + 0 = ${$.holder} and claim + 0 = ${sql.lit(phases.cancelWanted)}`),
 );
 
 /** A peer's next jobs in one of `phases` or lanes, by ticket. */
@@ -77,14 +73,14 @@ export function pageOfAway(tx: Transaction, peer: number, phase: number, after =
   return tx.all(selectPage, { holder: -peer, phase, after });
 }
 
-/** The queue of each of these jobs that the peer has. */
-export async function queuesOfAway(tx: Transaction, peer: number, ids: string[]): Promise<Map<string, string>> {
-  return new Map((await tx.all(selectAway, { holder: -peer, ids })).map(({ id, queue }) => [id, queue]));
+/** The queue of each of these jobs that one of `peers` has. */
+export async function queuesOfAway(tx: Transaction, peers: number[], ids: string[]): Promise<Map<string, string>> {
+  return new Map((await tx.all(selectByIds, { ids })).filter(isWith(peers)).map(({ id, queue }) => [id, queue]));
 }
 
 /** Those of these jobs, of `queues`, whose round is over. */
 export async function settledAmong(tx: Transaction, queues: string[], jobs: Ticket[]): Promise<Ticket[]> {
-  const rows = await tx.all(selectRounds, { ids: jobs.map(({ id }) => id) });
+  const rows = await tx.all(selectByIds, { ids: jobs.map(({ id }) => id) });
   const rounds = new Map(rows.filter(({ queue }) => queues.includes(queue)).map(({ id, token }) => [id, token]));
   return jobs.filter(({ id, round }) => (rounds.get(id) ?? 0) > round);
 }
@@ -95,7 +91,7 @@ export function noteCancelsAsked(tx: Transaction, peer: number, ids: string[]): 
 
 /** Takes back jobs that a peer lacks, or will never answer for. They can then be given out again. */
 export async function recallJobs(tx: Transaction, peer: number, ids: string[]): Promise<void> {
-  const jobs = ids.length > 0 ? await tx.all(lockAway, { holder: -peer, ids }) : [];
+  const jobs = ids.length > 0 ? (await tx.all(lockByIds, { ids })).filter(isWith([peer])) : [];
   const [unwanted, wanted] = partition(
     jobs,
     ({ claim }) => claim === phases.cancelWanted || claim === phases.cancelAsked,
@@ -113,11 +109,12 @@ export async function recallJobs(tx: Transaction, peer: number, ids: string[]): 
   transition(tx, recallBlocked, loading.flat(), {});
 }
 
-/** Ends the jobs that this peer has, in this round. Any other outcome is stale. Its files are read as `caller`. */
-export async function recordOutcomes(tx: Transaction, peer: number, caller: Caller, outcomes: ReturnedJob[]) {
+/** Ends the jobs that one of `peers` has, in this round. Any other outcome is stale. Its files are read as `caller`. */
+export async function recordOutcomes(tx: Transaction, peers: number[], caller: Caller, outcomes: ReturnedJob[]) {
   if (outcomes.length === 0) return;
   const byId = new Map(outcomes.map((outcome) => [outcome.id, outcome]));
-  const jobs = (await tx.all(lockAway, { holder: -peer, ids: [...byId.keys()] }))
+  const jobs = (await tx.all(lockByIds, { ids: [...byId.keys()] }))
+    .filter(isWith(peers))
     .map((job) => Object.assign(job, { outcome: byId.get(job.id) as ReturnedJob }))
     .filter(({ token, outcome }) => token === outcome.round);
 

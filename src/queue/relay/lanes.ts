@@ -8,7 +8,8 @@ const laneBytes = [2 ** 20, 2 ** 26, Infinity];
 export const loadingLanes = laneBytes.map((_, index) => phases.loading + index);
 
 export function laneOf(files: Files | undefined): number {
-  const bytes = sizeOf(files?.items ?? []);
+  if (!files) return phases.loading;
+  const bytes = sizeOf(files.items);
   return phases.loading + laneBytes.findIndex((most) => bytes <= most);
 }
 

@@ -27,7 +27,10 @@ export interface Loaded {
   error: WaybillError | undefined;
 }
 
-/** Sorting by priority would cost more than it gains where many small ones go at once. */
+/** Its job was cancelled, retried or replaced during the transfer, and so had no claim to the files for a while. */
+export const isStale = (error: Loaded['error']) => error?.code === 'NOT_FOUND';
+
+/** The first lane keeps the order of adding, since it may hold several jobs of one key. */
 const selectLoadingBy = (byRank: boolean) =>
   statement((db, $: Params<{ holder: number; lane: number }>) =>
     db
@@ -77,19 +80,23 @@ export async function nextJobLoad(tx: Transaction, peer: number, lane: number): 
   return toLoad(tx, await tx.all(select, { holder: -peer, lane }), givenTo);
 }
 
-/** Ends the jobs whose files can't go, and gives a batch of the others to send, by queue. */
+/** Ends the jobs whose files can't go, and gives a batch of the others to send, by queue. One that has changed is loaded again. */
 export async function finishLoading(tx: Transaction, peer: number, loads: Loaded[]) {
   const ids = loads.map(({ cargo }) => cargo.job);
   const [locked, files] = await Promise.all([tx.all(lockLoading, { holder: -peer, ids }), filesOf(tx, ids, givenTo)]);
   const byId = new Map(locked.map((job) => [job.id, job]));
   const sent: Outgoing[] = [];
   const inputs = new Map<string, Payload[]>();
+  const halted = new Set<string | null>();
   let bytes = 0;
 
   for (const { cargo, error } of loads) {
     const job = byId.get(cargo.job);
-    // A debounce may have given it other files meanwhile.
-    if (!job || bytes > batchLimits.bytes || !isDeepStrictEqual(files.get(job.id), cargo.files)) continue;
+    if (!job || bytes > batchLimits.bytes || halted.has(job.line)) continue;
+    if (isStale(error) || !isDeepStrictEqual(files.get(job.id), cargo.files)) {
+      if (job.line !== null) halted.add(job.line);
+      continue;
+    }
     const results = error || !hasInputs(job) ? [] : await gatherInputs(tx, job);
     if (error || !results) buryWith(tx, [job], () => error ?? tooManyInputsError());
     else {

@@ -12,6 +12,7 @@ import { hasEnded } from '../states.js';
 import { type JobRow, phases, statement } from '../tables.js';
 import { topics } from '../topics.js';
 import type { ForwardedJob, Ticket } from './messages.js';
+import { hopsOf } from './outgoing.js';
 
 /** A peer that gives this node jobs. */
 export interface Sender {
@@ -24,12 +25,12 @@ export interface Sender {
 
 export type Refusal = [job: Ticket, reason: WaybillError];
 
-type Known = Pick<JobRow, 'id' | 'queue' | 'owner' | 'state' | 'sender' | 'ticket' | 'round' | 'owed'>;
+type Known = Pick<JobRow, 'id' | 'queue' | 'owner' | 'state' | 'sender' | 'ticket' | 'round' | 'owed' | 'settings'>;
 
 const lockKnown = statement((db, $: Params<{ ids: string[] }>, dialect) =>
   db
     .selectFrom('jobs')
-    .select(['id', 'queue', 'owner', 'state', 'sender', 'ticket', 'round', 'owed'])
+    .select(['id', 'queue', 'owner', 'state', 'sender', 'ticket', 'round', 'owed', 'settings'])
     .where(dialect.among('id', $.ids))
     .modifyEnd(dialect.lock),
 );
@@ -50,9 +51,10 @@ export async function acceptJobs(
 ): Promise<Refusal[]> {
   const { fresh, strangers, spent } = await recognise(tx, from, jobs, queue);
   const entries = fresh.map((job): Entry => {
-    const { id, ticket, round, inputs, settings } = job;
-    const own = inputs.length === 0 ? job : { ...job, settings: { ...settings, carriesInputs: true } };
-    const arrival = { ticket, round, inputBytes: weightOfInputs(inputs) };
+    const { id, ticket, round, inputs, settings, keyScope, hops } = job;
+    const marks = { carriesInputs: inputs.length > 0 || undefined, hops: hops > 0 ? hops + 1 : undefined };
+    const own = inputs.length + hops === 0 ? job : { ...job, settings: { ...settings, ...marks } };
+    const arrival = { ticket, round, keyScope, inputBytes: weightOfInputs(inputs) };
     return { id, job: own, queue, caller: from.caller, skipped: false, arrival };
   });
   insertJobs(tx, entries, { origin: from.name, sender: from.number, owed: phases.plain });
@@ -82,7 +84,12 @@ export async function cancelSettled(tx: Transaction, from: Sender, settled: Tick
  * Sorts out jobs by what this node knows of their ids. The outcomes of the sender's own are owed to it
  * again, since it may have been restored, and those that it has retried since they ended run again.
  */
-async function recognise<Job extends Ticket>(tx: Transaction, from: Sender, jobs: Job[], queue?: string) {
+async function recognise<Job extends Ticket & { hops?: number }>(
+  tx: Transaction,
+  from: Sender,
+  jobs: Job[],
+  queue?: string,
+) {
   const ids = jobs.map(({ id }) => id);
   const [rows, receipts] = await Promise.all([tx.all(lockKnown, { ids }), findReceipts(tx, ids)]);
   const stored = new Map<string, Known>(rows.map((row) => [row.id, row]));
@@ -96,18 +103,12 @@ async function recognise<Job extends Ticket>(tx: Transaction, from: Sender, jobs
 
   for (const job of jobs) {
     const [known, receipt] = [stored.get(job.id), receipts.get(job.id)];
-    if (known ? !isFrom(from, known, queue) : receipt && receipt.owner !== from.caller.name)
+    if (known ? !isFrom(from, known, queue, job.hops) : receipt && receipt.owner !== from.caller.name)
       sorted.strangers.push([job, known]);
     else if (known) {
       sorted.own.push(job.id);
       if (job.round > Number(known.round) && hasEnded(known.state)) retried.push(job.id);
-      if (
-        known.owed !== null &&
-        known.sender === from.number &&
-        known.ticket === job.ticket &&
-        known.round === job.round
-      )
-        continue;
+      if (isOwedAs(known, from, job)) continue;
       tx.run(owe, { id: job.id, ticket: job.ticket, round: job.round, sender: from.number });
       tx.notify(topics.ended(known.queue));
     } else if (receipt && job.round <= receipt.round) sorted.spent.push([job, spentError(receipt.state)]);
@@ -117,15 +118,24 @@ async function recognise<Job extends Ticket>(tx: Transaction, from: Sender, jobs
   return sorted;
 }
 
-/** A sender may come back under a new number. But a job that this node has passed on can only have gone round. */
-function isFrom({ number, caller }: Sender, known: Known, queue = known.queue): boolean {
-  const sameSender = known.sender === number || (known.sender !== null && known.state !== 'forwarded');
+/** A sender may come back under a new number. But a job that this node has passed on, and that has come further since, has gone round. */
+function isFrom({ number, caller }: Sender, known: Known, queue = known.queue, hops?: number): boolean {
+  const sameSender =
+    known.sender === number ||
+    (known.sender !== null && (known.state !== 'forwarded' || hops === hopsOf(known.settings) - 1));
   return sameSender && known.owner === caller.name && known.queue === queue;
+}
+
+function isOwedAs({ owed, sender, ticket, round }: Known, from: Sender, job: Ticket): boolean {
+  return owed !== null && sender === from.number && ticket === job.ticket && round === job.round;
 }
 
 function strangerError(known: Known | undefined, queue: string): WaybillError {
   if (known?.state !== 'forwarded' || known.queue !== queue) {
-    return new WaybillError('ALREADY_EXISTS', 'Another job there has this id. Add it again, which gives it a new one.');
+    return new WaybillError(
+      'ALREADY_EXISTS',
+      "The other node has a job with this id from another token. If this link's token has changed its name, that is this job, and it may still run there.",
+    );
   }
   return new WaybillError(
     'FORWARDING_LOOP',

@@ -1,4 +1,5 @@
 import { type Kysely, sql } from 'kysely';
+import type { Files } from '../../blobs/messages.js';
 import type { Dialect } from '../../db/dialect.js';
 import { type Params, rowLimit } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
@@ -12,7 +13,7 @@ import { mayStart } from '../rules/ready.js';
 import { settingsOf } from '../rules/settings.js';
 import { transition } from '../rules/transition.js';
 import type { JobState } from '../states.js';
-import { inState, isInLine, statement, type Tables, turns, unrouted } from '../tables.js';
+import { inState, isInLine, phases, statement, type Tables, turns, unrouted } from '../tables.js';
 import { laneOf } from './lanes.js';
 import type { ForwardedJob } from './messages.js';
 import { hasInputs, type Outgoing, outgoingJobs, toForwarded, weightOfJob } from './outgoing.js';
@@ -119,15 +120,7 @@ export async function takeJobs(tx: Transaction, route: Route, maxBytes: number):
 
   const large = batch.filter(({ outsideBytes }) => outsideBytes > 0).map(({ id }) => id);
   const files = await filesOf(tx, large, givenTo);
-  const [sent, loading, halted]: [Outgoing[], Outgoing[], Set<string>] = [[], [], new Set()];
-  for (const job of batch) {
-    // Nothing follows a job before it has been sent itself.
-    if (job.line !== null && halted.has(job.line)) continue;
-    const waits = files.has(job.id) || hasInputs(job);
-    (waits ? loading : sent).push(job);
-    if (waits && job.line !== null) halted.add(job.line);
-  }
-
+  const { sent, loading } = sortOut(batch, files);
   const holder = -route.peer;
   transition(tx, send, sent, { holder });
   for (const [lane, jobs] of groupBy(loading, ({ id }) => laneOf(files.get(id))))
@@ -142,6 +135,21 @@ export async function takeJobs(tx: Transaction, route: Route, maxBytes: number):
       found.length >= order.take ||
       batch.some(({ line }) => line),
   };
+}
+
+/** Behind a job that is loading, the next of its key may only join it in the first lane, which keeps their order. */
+function sortOut(batch: Outgoing[], files: Map<string, Files>) {
+  const [sent, loading]: [Outgoing[], Outgoing[]] = [[], []];
+  const mayJoin = new Map<string | null, boolean>();
+  for (const job of batch) {
+    const [behind, small] = [mayJoin.get(job.line), laneOf(files.get(job.id)) === phases.loading];
+    if (behind === undefined && !files.has(job.id) && !hasInputs(job)) sent.push(job);
+    else {
+      if (behind === undefined || (behind && small)) loading.push(job);
+      if (job.line !== null) mayJoin.set(job.line, small && behind !== false);
+    }
+  }
+  return { sent, loading };
 }
 
 /** The next jobs of those of `lines` whose first job the peer has, as far as they may leave. */

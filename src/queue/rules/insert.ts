@@ -27,7 +27,7 @@ export interface Entry {
   /** A later job of the same call whose content replaces this one's. */
   latest?: NewJob;
   /** Set for a job that comes over a link. `inputBytes` is what its inputs' results add to its `outsideBytes`. */
-  arrival?: { ticket: number; round: number; inputBytes: number };
+  arrival?: { ticket: number; round: number; inputBytes: number; keyScope: string | undefined };
 }
 
 /** Where all the jobs of one insert come from. */
@@ -64,7 +64,7 @@ const insertsWith = (varying: InputColumns, shared: string[]) => ({
 });
 
 const insertLocal = insertsWith(own, ['createdAt']);
-const insertReceived = insertsWith({ ...own, ticket: 'integer', round: 'integer' }, [
+const insertReceived = insertsWith({ ...own, ticket: 'integer', round: 'integer', token: 'integer' }, [
   'createdAt',
   'origin',
   'sender',
@@ -93,7 +93,7 @@ export function storePayloads(tx: Transaction, entries: Entry[]): void {
 
 export function toRow({ id, job: first, latest: job = first, queue, caller, alias, arrival }: Entry, now: number) {
   const runAt = job.runAt ?? now + (job.delayMs ?? 0);
-  const line = lineOf(caller.name, first);
+  const line = lineOf(caller.name, first, arrival?.keyScope);
   const awaiting = first.after?.ids.length || null;
   return {
     id,
@@ -111,6 +111,8 @@ export function toRow({ id, job: first, latest: job = first, queue, caller, alia
     outsideBytes: outsideBytesOf(job) + weightOfFiles(job.files) + (arrival?.inputBytes ?? 0),
     ticket: arrival?.ticket ?? null,
     round: arrival?.round ?? null,
+    // So that a retry shows as one at the next node too.
+    token: arrival?.round ?? 0,
     settings: job.settings ? JSON.stringify(job.settings) : null,
   };
 }

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { sql } from 'kysely';
 import { type Params, rowRef } from '../../db/statement.js';
 import { Backlog, type Transaction } from '../../db/transaction.js';
@@ -106,13 +107,18 @@ export function nudgePeer(tx: Transaction, peer: number, queue: string, jobs: { 
 }
 
 /** With no key a debounced job still has a line, so that it never overtakes the one before. */
-export function lineOf(owner: string, { key, debounce }: NewJob): string | null {
-  if (key !== undefined) return scoped(owner, key);
+export function lineOf(owner: string, { key, debounce }: NewJob, keyScope?: string): string | null {
+  if (key !== undefined) return scoped(keyScope ? `${owner}?${keyScope}` : owner, key);
   return debounce === undefined ? null : scoped(owner + keyless, debounce);
 }
 
 export function keyOf(line: string): string | undefined {
   return scopeOf(line).endsWith(keyless) ? undefined : unscoped(line);
+}
+
+/** Stands for a line's owner at another node, which is not told that name. The application needs none. */
+export function keyScopeOf(line: string): string | undefined {
+  return scopeOf(line) === '' ? undefined : hash('sha256', scopeOf(line)).slice(0, 16);
 }
 
 /** Moves blocked jobs that have nothing left to wait for but their own delay. */

@@ -69,6 +69,7 @@ const findDueIn = (state: JobState) =>
 
 const findDue = findDueIn('delayed');
 const findBlocked = findDueIn('blocked');
+const findForwarded = findDueIn('forwarded');
 
 export const drainedQueues: Probe = async (tx, queues) => {
   const drained = await Promise.all(queues.map((queue) => isDrained(tx, queue)));
@@ -77,8 +78,9 @@ export const drainedQueues: Probe = async (tx, queues) => {
 
 async function isDrained(tx: Transaction, queue: string): Promise<boolean> {
   const counts = await countJobs(tx, queue);
-  if (counts.waiting + counts.running + counts.forwarded > 0) return false;
+  if (counts.waiting + counts.running > 0) return false;
   const params = { queue, now: tx.now };
   if (counts.blocked > 0 && (await tx.first(findBlocked, params))) return false;
+  if (counts.forwarded > 0 && (await tx.first(findForwarded, params))) return false;
   return counts.delayed === 0 || !((await tx.first(findRetrying, params)) ?? (await tx.first(findDue, params)));
 }
