@@ -1,4 +1,4 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { define, numeric } from './define.js';
 
 export function defineReports(program: Command): void {
@@ -13,7 +13,7 @@ export function defineReports(program: Command): void {
     .option('--from <day>', 'the first UTC day, as 2030-01-31')
     .option('--to <day>', 'the last')
     .option('--privacy', 'print the privacy level of each release, in place of the counts')
-    .addOption(new Option('--csv', 'print CSV').conflicts('json'))
+    .option('--csv', 'print CSV')
     .action(async (topic, _, command) => (await load()).show(topic, command.optsWithGlobals()));
 
   define(

@@ -11,6 +11,7 @@ type Row = (string | number)[];
 export function show(topic: string | undefined, flags: Flags): Promise<void> {
   const { from, to, csv, privacy } = flags;
   demand(topic !== undefined || !(from || to || csv || privacy), 'Name a topic, as in waybill reports app/theme');
+  demand(!(csv && flags.json), 'Give --csv or --json, not both');
   return withWaybill(flags, briefly, async (waybill) => {
     if (topic === undefined) return printTopics(waybill, flags);
     const levels = await waybill.analyzer.privacy(topic, { from, to });

@@ -6,16 +6,25 @@ import { startActor } from '../support/processes.js';
 import { topic } from '../support/reports.js';
 import { onEachDatabase } from '../support/targets.js';
 
-/** Plays both roles, with a clock that is `aheadMs` fast, and kills itself the moment that its `commits` are made. */
+/** Plays both roles, with a clock that is `aheadMs` fast, and kills itself right after so many `commits` of reports. */
 async function dieAfterCommits({ waybill, require, sleep, args: { url, options, aheadMs, commits, envelope } }) {
   await waybill.close();
   const { Database } = require('./dist/db/database.js');
   const { systemClock } = require('./dist/support/clock.js');
   const { writeMerged } = Database.prototype;
   let left = commits;
-  Database.prototype.writeMerged = async function (...args) {
-    const result = await writeMerged.apply(this, args);
-    if (--left === 0) process.kill(process.pid, 'SIGKILL');
+  Database.prototype.writeMerged = async function (rule, input) {
+    let touchesReports = false;
+    const watched = (tx, inputs) => {
+      const { all } = tx;
+      tx.all = (statement, values) => {
+        touchesReports ||= /shuffler_|analyzer_/.test(statement.compile(this.dialect).sql);
+        return all.call(tx, statement, values);
+      };
+      return rule(tx, inputs);
+    };
+    const result = await writeMerged.call(this, watched, input);
+    if (touchesReports && --left === 0) process.kill(process.pid, 'SIGKILL');
     return result;
   };
   const clock = { ...systemClock, now: () => Date.now() + aheadMs };
@@ -26,7 +35,7 @@ async function dieAfterCommits({ waybill, require, sleep, args: { url, options, 
 }
 
 onEachDatabase((createPlace) => {
-  test('a kill after each commit, from intake to the last batch, loses no report and counts none twice', async () => {
+  test('a kill at each step, from intake to the last batch, loses no report and counts none twice', async () => {
     const place = createPlace();
     const setUp = await place.open({ thread: false });
     await setUp.shuffler.configure(topic, { development: true, threshold: 6, batchSize: 2, every: '1h' });
@@ -37,9 +46,8 @@ onEachDatabase((createPlace) => {
     const envelope = Buffer.from(await seal(reports, keys)).toString('base64');
     await setUp.close();
 
-    // Each life but the first begins with an election. So they end after the intake, the freeze, the count of
-    // the first batch, its deletion, and the count of the last.
-    const lives = [{ commits: 1, envelope }, ...[2, 2, 3, 4].map((commits) => ({ commits }))];
+    // They end after the intake, the freeze, the count of the first batch, its deletion, and the count of the last.
+    const lives = [{ commits: 1, envelope }, ...[1, 1, 2, 3].map((commits) => ({ commits }))];
     const memory = { url: ':memory:', options: { thread: false } };
     for (const [n, life] of lives.entries()) {
       const args = { url: place.url, options: place.options, aheadMs: n && 3_600_000 + n * 60_000, ...life };

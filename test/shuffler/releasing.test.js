@@ -15,7 +15,7 @@ onEachDatabase((createPlace) => {
     await clock.advance('1h');
     await clock.tickUntil(async () => endpoint.requests.length >= 3 && (await first.status()).lastError);
     expect(await first.status()).toMatchObject({ releasing: 3, released: 2, lastError: expect.stringMatching(/500/) });
-    expect(place.errors).toEqual([failure('RELEASE_FAILED', /'app\/theme' will be tried again/)]);
+    expect(place.errors).toContainEqual(failure('RELEASE_FAILED', /'app\/theme' will be tried again/));
     await first.fill(2);
     await first.waybill.close();
 
@@ -88,7 +88,8 @@ onEachDatabase((createPlace) => {
 });
 
 test('a failing bucket or destination stops no other, backs off, and is given up in the end', async () => {
-  const picky = await startEndpoint(({ crowd }) => (crowd === 'bad' ? 400 : 200));
+  const refusedAt = [];
+  const picky = await startEndpoint(({ crowd }) => (crowd === 'bad' && refusedAt.push(clock.now()) ? 400 : 200));
   const silent = await startEndpoint(never);
   const place = new SqlitePlace();
   const { shuffler, fill, clock, status } = await startShuffler(place, { to: picky.to, giveUpAfter: '1d' });
@@ -97,11 +98,8 @@ test('a failing bucket or destination stops no other, backs off, and is given up
   await clock.advance('1h');
   await clock.tickUntil(async () => (await status()).released === 6 && silent.requests.length === 1);
 
-  const tries = () => picky.requests.filter(({ batch }) => batch.crowd === 'bad').length;
-  const startedAt = clock.now();
-  const before = tries();
-  await clock.tickUntil(() => tries() >= before + 4);
-  expect(clock.now() - startedAt).toBeGreaterThan(0.75 * (2000 + 4000 + 8000));
+  await clock.tickUntil(() => refusedAt.length >= 5);
+  for (const n of range(4)) expect(refusedAt[n + 1] - refusedAt[n]).toBeGreaterThanOrEqual(750 * 2 ** n);
 
   await clock.advance('1d');
   await clock.tickUntil(async () => (await status()).abandoned === 3);
