@@ -24,6 +24,16 @@ test('the checksum example resumes after a kill, and counts every file once', as
   expect(code).toBe(0);
 });
 
+test('the story runs from an offline scan to a counted report, and later scans cost little', async () => {
+  const { code, stdout, stderr } = await start(process.execPath, ['examples/field-site.js', '10'], { cwd: root })
+    .exited;
+  expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+  expect(stdout).toMatch(
+    /sent 10,\d{3} kB.\n {2}Worker (\w+) read 10000000 bytes, and loaded.*(sent \d\d? kB.\n {2}Worker \1 read 10000000 bytes, and had.*){2}/s,
+  );
+  expect(stdout).toMatch(/scan 3 is done.\nThe vendor has counted 3 scans as ok/);
+});
+
 test.skipIf(!has.python)('the Python worker completes and fails jobs', async () => {
   const place = await ServedPlace.start();
   const env = { ...process.env, WAYBILL_TOKEN: await place.tokenFor('python', { work: ['text/*'] }) };

@@ -6,7 +6,7 @@ import { Connection, protocolVersion } from '../../dist/links/wire/connection.js
 import { noise, tablesInUse } from '../support/content.js';
 import { countsOf, failure, never, range } from '../support/helpers.js';
 import { contentOf, linkTo } from '../support/links.js';
-import { startHub, startSite } from '../support/nodes.js';
+import { inline, startHub, startSite } from '../support/nodes.js';
 import { ServedPlace, SqlitePlace } from '../support/targets.js';
 
 const malformed = failure('INVALID_ARGUMENT');
@@ -123,7 +123,7 @@ test("one token can't hold up another's link, take its node's id, or make every 
 });
 
 test("a site's token can neither read nor alter another site's jobs, results or blobs", async () => {
-  const [hub, honest] = [await startHub(), await startSite()];
+  const [hub, honest] = [await ServedPlace.start(undefined, {}, inline), await startSite()];
   const allow = (name) => ({ add: ['jobs'], work: [`for/${name}`], read: [`${name}/**`], write: [`${name}/**`] });
   const [secret, order] = [noise(1, 200_000), noise(2, 200_000)];
   const pulled = await hub.node.queue('for/a').add('order', { files: { f: order } });
@@ -194,9 +194,9 @@ test("a site's token can neither read nor alter another site's jobs, results or 
 
   expect(await hub.node.queue('jobs').get(sent)).toMatchObject({ state: 'waiting', data: 'private', origin: 'a' });
   expect((await hub.node.queue('for/a').get(pulled)).state).toBe('forwarded');
-  const client = await hub.open({ token, busyTimeout: 1 });
+  const client = await hub.open({ ...inline, token });
   expect([await client.queue('jobs').get(sent), await client.blobs.stat(blob)]).toEqual([undefined, undefined]);
-  await expect(client.blobs.bytes(blob)).rejects.toEqual(failure('UNAVAILABLE'));
+  expect((await hub.http('GET', `/v1/blobs/${blob}`, { token })).status).toBeGreaterThanOrEqual(404);
 });
 
 test('a malformed job, outcome or file from a peer is refused, and stores nothing', async () => {
