@@ -21,6 +21,8 @@ export default defineConfig({
     reporters: ['default', ciReporter],
     // Many tests mostly wait, for a lease or a restart.
     maxWorkers: 3,
+    // Loading and warming up the package afresh for each file would take a fifth of the time.
+    isolate: false,
     env: { AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true' },
     // On a crowded machine, real processes can miss a lease or a timeout.
     retry: process.env.CI ? 1 : 0,
