@@ -128,7 +128,7 @@ test("a site that may only read can't end the hub's custody by calling itself a 
 });
 
 test('a damaged chunk heals from a peer, and a blob that no peer has is a clear error', async () => {
-  const [hub, site] = [await startHub(undefined, as('server')), await startSite()];
+  const [hub, site] = [await startHub(undefined, as('server')), await startSite(undefined, { busyTimeout: 500 })];
   const way = await meter(hub);
   await share(site, 'scan', noise(1, 4 * MiB));
   const link = await linkTo(site, way);

@@ -123,7 +123,7 @@ test("one token can't hold up another's link, take its node's id, or make every 
 });
 
 test("a site's token can neither read nor alter another site's jobs, results or blobs", async () => {
-  const [hub, honest] = [await ServedPlace.start(undefined, {}, inline), await startSite()];
+  const [hub, honest] = [await ServedPlace.start(undefined, {}, { ...inline, busyTimeout: 500 }), await startSite()];
   const allow = (name) => ({ add: ['jobs'], work: [`for/${name}`], read: [`${name}/**`], write: [`${name}/**`] });
   const [secret, order] = [noise(1, 200_000), noise(2, 200_000)];
   const pulled = await hub.node.queue('for/a').add('order', { files: { f: order } });

@@ -12,7 +12,7 @@ import { type Errand, type ErrandResult, postErrand, resultOfErrand, withdrawErr
 import { findLink, isConnected, isOutbound, selectLinks } from '../rules/records.js';
 import { type LinkRow, topics } from '../tables.js';
 
-/** How long a link that may lead to the blob is waited for. It redials well within that. */
+/** How long a link that was cut during the search is waited for. It redials well within that. */
 const patienceMs = 5000;
 const lookAgainMs = 100;
 const maxErrands = 64;
@@ -42,8 +42,7 @@ interface Lead {
 export async function procure(context: LinkContext, search: Search, signal: AbortSignal) {
   const tried = new Set<string>();
   let trouble: Trouble | undefined;
-  // A node that only passes a request on waits for no link that was down to begin with.
-  for (let waitsUntil = search.passed ? 0 : performance.now() + patienceMs; ; ) {
+  for (let waitsUntil = 0; ; ) {
     if (signal.aborted) throw abortError(signal);
     const { leads, known, now } = await context.db.read((tx) => findLeads(tx, search));
     const untried = tried.size < maxErrands ? leads.filter(({ name }) => !tried.has(name)) : [];
