@@ -15,6 +15,7 @@ export const donePerMinute = ({ doneByMinute }: Queue) => sum(doneByMinute.slice
 export function QueueStatus({ queue }: { queue: Queue }) {
   const concern = stalled(queue);
   if (queue.paused) return <Badge tone="warn">paused</Badge>;
+  if (queue.cutOff) return <Badge tone="warn">link down</Badge>;
   if (concern) return <Badge tone={concern.tone}>{concern.kind === 'unworked' ? 'no worker' : 'falling behind'}</Badge>;
   if (queue.relayed) return <Badge tone="forwarded">linked</Badge>;
   const busy = queue.counts.running + sum(queue.doneByMinute.slice(-2)) > 0;

@@ -4,7 +4,7 @@ import { bytes, count, duration, percent, plural, relative, sum } from './format
 import { href, queueHref } from './router.js';
 
 export interface Concern {
-  kind: 'disk' | 'link' | 'unworked' | 'dead' | 'growing' | 'paused';
+  kind: 'disk' | 'link' | 'cutOff' | 'unworked' | 'dead' | 'growing' | 'paused';
   subject: string;
   tone: 'bad' | 'warn';
   title: string;
@@ -13,7 +13,7 @@ export interface Concern {
 }
 
 /** The most pressing first. */
-const kinds: Concern['kind'][] = ['disk', 'unworked', 'link', 'dead', 'growing', 'paused'];
+const kinds: Concern['kind'][] = ['disk', 'unworked', 'link', 'cutOff', 'dead', 'growing', 'paused'];
 
 /** Long enough for a worker to restart. */
 const unworkedMs = 15_000;
@@ -22,9 +22,13 @@ const leastGrowth = 50;
 
 export function concernsOf({ queues, links = [], disks = [] }: Outlook): Concern[] {
   const rank = ({ tone, kind }: Concern) => kinds.indexOf(kind) + (tone === 'bad' ? 0 : kinds.length);
-  return [...disks.map(filling), ...links.map(down), ...queues.map(stalled), ...queues.map(dead)]
-    .filter((concern) => concern !== undefined)
-    .sort((a, b) => rank(a) - rank(b));
+  return (
+    [...disks.map(filling), ...links.map(down), ...queues.map(stalled), ...queues.map(dead)]
+      .filter((concern) => concern !== undefined)
+      // Whoever may see the links is told of the link itself.
+      .filter(({ kind }) => kind !== 'cutOff' || links.length === 0)
+      .sort((a, b) => rank(a) - rank(b))
+  );
 }
 
 export const usedShare = ({ freeBytes, totalBytes }: Disk) => (totalBytes > 0 ? 1 - freeBytes / totalBytes : 0);
@@ -41,7 +45,16 @@ function filling(disk: Disk): Concern | undefined {
   };
 }
 
-function down({ name, node, connected, outbound, lastSeenAt, lastError, pendingJobs }: Link): Concern | undefined {
+/** A refusal speaks of "your" token, which a reader would take for the one they signed in with. */
+export function troubleOf({ outbound, lastError }: Link): string {
+  if (lastError?.code !== 'UNAUTHENTICATED') return lastError?.message ?? '';
+  return outbound
+    ? "The other node refuses this link's token. Give the link a valid one from that node."
+    : "This link's token has been rotated or revoked. Give the other node a valid one.";
+}
+
+function down(link: Link): Concern | undefined {
+  const { name, node, connected, outbound, lastSeenAt, pendingJobs } = link;
   if (connected) return undefined;
   const seen = lastSeenAt === undefined ? 'It has never connected.' : `Last seen ${relative(lastSeenAt)}.`;
   const pending = pendingJobs > 0 ? `${plural(pendingJobs, 'job has', 'jobs have')} yet to cross.` : '';
@@ -50,14 +63,14 @@ function down({ name, node, connected, outbound, lastSeenAt, lastError, pendingJ
     subject: `${name} ${node}`,
     tone: outbound ? 'bad' : 'warn',
     title: `The link ${outbound ? 'to' : 'from'} ${name} is down`,
-    detail: `${seen} ${pending} ${lastError?.message ?? ''}`,
+    detail: `${seen} ${pending} ${troubleOf(link)}`,
     href: href(['links']),
   };
 }
 
 /** Why a queue's jobs are not getting done, if they aren't. */
 export function stalled(queue: Queue): Concern | undefined {
-  const { name, counts, paused, relayed, processes, oldestWaitingMs, doneByMinute, backlogByMinute } = queue;
+  const { name, counts, paused, relayed, cutOff, processes, oldestWaitingMs, doneByMinute, backlogByMinute } = queue;
   if (counts.waiting === 0) return undefined;
   const about = { subject: name, href: queueHref(name, 'waiting') };
   const waiting = `${plural(counts.waiting, 'job is', 'jobs are')} waiting, the oldest for ${duration(oldestWaitingMs)}.`;
@@ -65,7 +78,12 @@ export function stalled(queue: Queue): Concern | undefined {
 
   // A worker over HTTP keeps no heartbeat, and shows only by its work.
   const worked = processes + counts.running + sum(doneByMinute.slice(-2)) > 0;
-  if (!worked && !relayed && oldestWaitingMs > unworkedMs) {
+  const stuck = !worked && oldestWaitingMs > unworkedMs;
+  if (stuck && cutOff) {
+    const detail = `${waiting} They cross to the other node once it connects.`;
+    return { ...about, kind: 'cutOff', tone: 'warn', title: `The link that carries ${name} is down`, detail };
+  }
+  if (stuck && !relayed) {
     const detail = `${waiting} Start a worker for this queue.`;
     return { ...about, kind: 'unworked', tone: 'bad', title: `${name} has no worker`, detail };
   }

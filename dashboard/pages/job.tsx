@@ -88,6 +88,7 @@ function factsOf(job: Job) {
     Id: <code class="whole">{job.id}</code>,
     Key: job.key && <code>{job.key}</code>,
     'Came from': job.origin,
+    'Is with': state === 'forwarded' && 'another node, which has its progress and logs',
     'Waits for': state === 'blocked' && (awaiting ? plural(awaiting, 'input') : 'its turn'),
     Progress: job.progress && <Progress json={job.progress} />,
     Attempt: job.attempt > 0 && job.attempt,

@@ -4,6 +4,7 @@ import { Badge, Facts, Time } from '../components/bits.js';
 import { Card, Empty, Loaded, Page } from '../components/page.js';
 import { usePageOf } from '../components/pager.js';
 import { SearchBox, searchText } from '../components/search-box.js';
+import { troubleOf } from '../lib/concerns.js';
 import { bytes, count, duration, plural } from '../lib/format.js';
 import { queueHref } from '../lib/router.js';
 
@@ -48,7 +49,7 @@ function LinkPanel({ link }: { link: Link }) {
         </h2>
         <Badge tone={connected ? 'good' : outbound ? 'bad' : 'warn'}>{connected ? 'connected' : 'down'}</Badge>
       </div>
-      {!connected && lastError && <p class="alarming">{lastError.message}</p>}
+      {!connected && lastError && <p class="alarming">{troubleOf(link)}</p>}
       <Facts
         facts={{
           Lag: link.lagMs > 0 ? duration(link.lagMs) : 'none',

@@ -56,6 +56,7 @@ function unused(name: string): Queue {
     counts,
     paused: false,
     relayed: false,
+    cutOff: false,
     processes: 0,
     oldestWaitingMs: 0,
     doneByMinute: [],

@@ -25,9 +25,10 @@ export async function backup(folder: string, flags: SharedFlags & { reports?: bo
 }
 
 export async function copy(from: string, to: string, flags: CopyFlags): Promise<void> {
-  // A new folder keeps its own files, so the shared flags are then the source's.
+  // The shared flags are the target's, except on the way from PostgreSQL to a folder.
   const shared = { schema: flags.schema, blobs: flags.blobs };
-  const [ofSource, ofTarget] = placeOf(to).file ? [shared, {}] : [{ schema: undefined, blobs: undefined }, shared];
+  const [ofSource, ofTarget] =
+    !placeOf(from).file && placeOf(to).file ? [shared, {}] : [{ schema: undefined, blobs: undefined }, shared];
   const source = placeOf(from, {
     schema: flags.fromSchema ?? ofSource.schema,
     blobs: flags.fromBlobs ?? ofSource.blobs,
@@ -53,8 +54,12 @@ function describe({ rows, blobBytes }: Moved): string {
 }
 
 async function report(moved: Moved, { json }: SharedFlags, text: string): Promise<void> {
-  await print(json ? toJson(moved) : text);
-  if (moved.damagedChunks === 0) return;
-  warn(`The source has ${countOf(moved.damagedChunks, 'damaged chunk')}, so the copy has too. Run \`waybill doctor\`.`);
+  const whole = moved.damagedChunks === 0;
+  if (json || whole) await print(json ? toJson(moved) : text);
+  if (whole) return;
+  warn(
+    `The copy is not whole. It has every row, but lacks ${countOf(moved.damagedChunks, 'chunk')} that the source's ` +
+      'files have lost or had damaged. Keep the source, and run `waybill doctor` on it.',
+  );
   process.exitCode = exitCodes.failed;
 }

@@ -1,3 +1,4 @@
+import { isBeside } from '../blobs/stores/store.js';
 import { Storage } from '../db/storage.js';
 import { demand, WaybillError } from '../support/errors.js';
 import { copyRows } from './copy-rows.js';
@@ -36,7 +37,9 @@ export async function copy(source: Place, target: Place, watch: Watch = {}): Pro
     await to.commit();
     return { rows, ...moved };
   }
-  return await (target.file === undefined ? fill(target) : fillNewFolder(target.file, fill));
+  const { file, blobs } = target;
+  if (file === undefined) return await fill(target);
+  return await fillNewFolder(file, (draft) => fill(blobs && !isBeside(blobs) ? { ...draft, blobs } : draft));
 }
 
 async function demandEmpty(storage: Storage): Promise<void> {

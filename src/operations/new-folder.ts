@@ -1,5 +1,5 @@
-import { existsSync, mkdirSync } from 'node:fs';
-import { readdir, rename, rm, rmdir } from 'node:fs/promises';
+import { existsSync, mkdirSync, statSync } from 'node:fs';
+import { chmod, readdir, rename, rm, rmdir } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { messageOf, WaybillError } from '../support/errors.js';
 import { createFolder, syncFolder } from '../support/files.js';
@@ -27,7 +27,10 @@ export async function fillNewFolder<Result>(file: string, fill: (draft: Place) =
     const result = await fill(placeOf(draft, { create: true }));
     const others = (await readdir(draft)).filter((name) => name !== basename(file));
     for (const name of [...others, basename(file)]) {
-      await rename(join(draft, name), join(folder, name));
+      const path = join(draft, name);
+      // It holds private keys, and a folder that was there already may be open to all. Some disks have no modes.
+      await chmod(path, statSync(path).mode & 0o700).catch(() => {});
+      await rename(path, join(folder, name));
       await syncFolder(folder);
     }
     await rmdir(draft);

@@ -4,7 +4,7 @@ import { measurePacks, type StoredPack, storedPacks } from '../blobs/stored-pack
 import { isBeside, type Location, openStore, type Store } from '../blobs/stores/store.js';
 import { statement } from '../blobs/tables.js';
 import type { Transactor } from '../db/database.js';
-import { demand, WaybillError } from '../support/errors.js';
+import { demand, hasCode, WaybillError } from '../support/errors.js';
 import { inParallel } from '../support/in-parallel.js';
 import { differenceError } from './copy-rows.js';
 import { startStage, type Watch } from './watch.js';
@@ -19,6 +19,7 @@ export interface Moved {
 }
 
 const packsAtOnce = 4;
+const nameTheSource = "Say where they are with --blobs, or with --from-blobs if that is the target's";
 
 /** These say which store a node has and who is reading it, so they don't hold for its copy. */
 const forgetStore = (['blobStore', 'packHolds'] as const).map((table) => statement((db) => db.deleteFrom(table)));
@@ -30,10 +31,18 @@ export class PackMover implements Disposable {
   /** Refuses now whatever would make the move fail or do harm. */
   static async open(source: Transactor, from: Location | undefined, to: Location | undefined): Promise<PackMover> {
     if ((await measurePacks(source)).packs === 0) return new PackMover(undefined);
-    demand(!!from && !!to, 'This node has files. Give --blobs, as s3://bucket/prefix or the path of a shared folder');
+    demand(!!from, `This node has files. ${nameTheSource}`);
+    demand(!!to, 'This node has files. Give --blobs, as s3://bucket/prefix or the path of a shared folder');
     const [reading, writing] = [from as Location, to as Location];
     const stores = { from: await openStore(reading), to: await openStore(writing), beside: isBeside(writing) };
-    await checkStore(source, stores.from, isBeside(reading));
+    await checkStore(source, stores.from, isBeside(reading)).catch((error) => {
+      // Its own remedy, to let this store take over, would make a copy with no files.
+      demand(
+        !hasCode(error, 'INVALID_ARGUMENT'),
+        `The source's files are not in ${stores.from.label}. ${nameTheSource}`,
+      );
+      throw error;
+    });
     // Two nodes with one pack would each delete it when done with it.
     await inParallel(storedPacks(source), packsAtOnce, async ({ id }) => {
       if (stores.beside || (await stores.to.size(id)) === undefined) return;

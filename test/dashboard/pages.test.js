@@ -78,6 +78,22 @@ describe.skipIf(!has.chromium)('in Chromium', () => {
     await textOf(page.locator('main')).toContain('Your token may not see this queue');
   });
 
+  test("a link that is down shows to a read-only viewer too, and its refusal isn't blamed on the reader", async () => {
+    const { place, node, clock } = await monitored();
+    const hub = await ServedPlace.start(undefined, {}, { thread: false });
+    await node.queue('scans').add(1);
+    const refused = await node.link(hub.url, { token: `wb_${'x'.repeat(43)}`, forward: ['scans'] });
+    await refused.synced().catch(() => refused.close());
+    await clock.advance('20s');
+
+    const page = await visit(await place.server.signInLink());
+    const concerns = page.getByRole('list', { name: 'Needs attention' });
+    await textOf(concerns).toMatch(/^The link to .* is down .*refuses this link's token[^:]* from that node\.$/);
+    await page.goto(await place.server.signInLink({ token: await place.tokenFor('viewer', { inspect: ['**'] }) }));
+    await textOf(concerns).toMatch(/^The link that carries scans is down 1 job is waiting/);
+    await textOf(rowsOf(page)).toContain('scans link down');
+  });
+
   test('schedules, workers, state and blobs can be browsed', async () => {
     const { place, node } = await monitored();
     await node.queue('emails').schedule('nightly', { cron: '30 2 * * *' });

@@ -1,8 +1,11 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { failure } from '../support/helpers.js';
 import { monitored } from '../support/monitor.js';
 import { startServer } from '../support/processes.js';
-import { ServedPlace, SqlitePlace } from '../support/targets.js';
+import { mountSmallDisk } from '../support/small-disk.js';
+import { has, ServedPlace, SqlitePlace, temporaryFolder } from '../support/targets.js';
 
 const secretOf = (link) => link.split('/').at(-1);
 
@@ -53,6 +56,40 @@ test('a link lasts 15 minutes, and a session until 12 hours have passed, its tok
   await clock.advance('12h');
   expect(await statuses()).toEqual([401, 401, 401]);
   await expect(server.signInLink({ token })).rejects.toEqual(failure('UNAUTHENTICATED'));
+});
+
+test('a link made with no token ends with the admin token, and an unset token does not give every right', async () => {
+  const { server, node } = (await monitored()).place;
+  await expect(server.signInLink({ token: undefined })).rejects.toEqual(failure('INVALID_ARGUMENT', /undefined/));
+
+  for (const change of [
+    () => node.tokens.rotate('admin'),
+    () => node.tokens.revoke('admin'),
+    () => node.tokens.create({ name: 'admin', admin: true }),
+  ]) {
+    const [send, link] = [await signIn(server), secretOf(await server.signInLink())];
+    expect((await send('whoami')).status).toBe(200);
+    await change();
+    expect([(await send('whoami')).status, (await post(server, 'sign-in', { link })).status]).toEqual([401, 401]);
+  }
+});
+
+test.skipIf(!has.mount)('on a full disk a token or a new link signs in, and signing out drops the cookie', async () => {
+  const disk = temporaryFolder();
+  const freeSpace = mountSmallDisk(disk);
+  const { server } = (await monitored(new SqlitePlace(join(disk, 'data')))).place;
+  const [stored, storedLink] = [await signIn(server), secretOf(await server.signInLink())];
+  expect(() => writeFileSync(join(disk, 'rest'), Buffer.alloc(4 * 1024 * 1024))).toThrow(/ENOSPC/);
+
+  const link = secretOf(await server.signInLink());
+  const [byToken, byLink] = [await signIn(server, { token: server.token }), await signIn(server, { link })];
+  expect(await (await byToken('api/waybill.v1.Monitor/ListDisks')).json()).toMatchObject({ disks: [{ freeBytes: 0 }] });
+  expect((await post(server, 'sign-in', { link })).status).toBe(401);
+  expect((await (await post(server, 'sign-in', { link: storedLink })).json()).message).toMatch(/full.*with a token/);
+  for (const send of [stored, byLink]) expect((await send('sign-out')).headers.get('set-cookie')).toMatch(/Max-Age=0/);
+
+  freeSpace();
+  expect([(await byToken('whoami')).status, (await byLink('whoami')).status]).toEqual([200, 401]);
 });
 
 test('a change from another site, or from a form, is refused even with the cookie', async () => {

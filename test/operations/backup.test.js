@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { backup } from '../../dist/operations/backup.js';
@@ -100,6 +100,13 @@ test('a damaged database is not passed off as a backup', async () => {
   flipBit(place.file, 8192 * 150);
   await expect(backup(storageOf(place), storageOf(saved))).rejects.toEqual(failure('STORAGE_FAILED', /damaged/));
   expect(existsSync(saved.url)).toBe(false);
+});
+
+test('only its owner can read a backup, even in a folder that is open to all', async () => {
+  const { place, saved } = await nodeWithBlobs();
+  mkdirSync(saved.url, { mode: 0o755 });
+  await backup(storageOf(place), storageOf(saved));
+  expect(readdirSync(saved.url).map((name) => statSync(join(saved.url, name)).mode & 0o077)).toEqual([0, 0]);
 });
 
 test('a folder that is not empty is left as it is', async () => {

@@ -1,12 +1,14 @@
-import { existsSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { open } from 'node:fs/promises';
+import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { copy } from '../../dist/operations/copy.js';
 import { PackMover } from '../../dist/operations/pack-mover.js';
+import { runInline } from '../support/commands.js';
 import { noise, packsOf } from '../support/content.js';
 import { failure } from '../support/helpers.js';
-import { has, onEachDatabase, PostgresPlace, SqlitePlace } from '../support/targets.js';
+import { has, onEachDatabase, PostgresPlace, SqlitePlace, temporaryFolder } from '../support/targets.js';
 import { populate, storageOf, survey } from '../support/whole-node.js';
 
 const inline = { thread: false };
@@ -76,6 +78,22 @@ test('the comparison finds a file that the disk has changed', async () => {
   });
   await expect(copyOf(from, to)).rejects.toEqual(failure('STORAGE_FAILED', /differs.*pack/));
   await isVacant(to);
+});
+
+test('a folder can be restored with its files in a store of their own', async () => {
+  const [from, to, blobs] = [await stoppedNode(), new SqlitePlace(), join(temporaryFolder(), 'shared')];
+  expect((await runInline(['copy', from.url, to.url, '--blobs', blobs])).code).toBe(0);
+  expect(await (await to.open({ ...inline, blobs })).blobs.verify()).toMatchObject({ blobs: 1, damaged: [] });
+});
+
+test('a copy of a source that has lost files does not say to use it', async () => {
+  const from = await stoppedNode();
+  rmSync(from.packFolder, { recursive: true });
+  expect(await runInline(['copy', from.url, new SqlitePlace().url])).toEqual({
+    code: 1,
+    stdout: '',
+    stderr: expect.stringMatching(/not whole.*1 chunk.*Keep the source/),
+  });
 });
 
 describe.skipIf(!has.postgres)('with PostgreSQL', () => {
@@ -150,7 +168,9 @@ describe.skipIf(!has.postgres)('with PostgreSQL', () => {
     const withBlobs = (place, blobs) => ({ url: place.url, options: { ...place.options, blobs } });
     await expect(copyOf(from, withBlobs(to))).rejects.toEqual(failure('INVALID_ARGUMENT', /--blobs/));
     await expect(copyOf(from, withBlobs(to, from.packFolder))).rejects.toEqual(failure('ALREADY_EXISTS'));
-    await expect(copyOf(withBlobs(from, to.packFolder), to)).rejects.toEqual(failure('INVALID_ARGUMENT', /other than/));
+    await expect(copyOf(withBlobs(from, to.packFolder), to)).rejects.toEqual(
+      failure('INVALID_ARGUMENT', /--from-blobs/),
+    );
     await isVacant(to);
     expect(packsOf(from)).toHaveLength(1);
   });

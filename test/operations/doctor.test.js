@@ -35,7 +35,7 @@ onEachDatabase((newPlace) => {
     expect((await doctor(place, '--quick')).blobs).toMatch(/^ok.*not read/);
     expect((await doctor(place)).blobs).toMatch(`problem: 1 of 1 are damaged: ${id}`);
     renameSync(place.packFolder, `${place.packFolder}-away`);
-    expect((await doctor(place)).blobs).toMatch(/^problem/);
+    expect((await doctor(place, '--quick')).blobs).toMatch(/^problem.*missing or empty/);
 
     await (await place.connect())('drop index jobs_ready');
     expect(await doctor(place)).toMatchObject({ integrity: expect.stringMatching(/^problem.*jobs_ready/) });

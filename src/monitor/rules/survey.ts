@@ -1,5 +1,6 @@
 import type { Transaction } from '../../db/transaction.js';
-import { carriedBy, isOutbound, selectLinks } from '../../links/rules/records.js';
+import { carriedBy, isConnected, isOutbound, selectLinks } from '../../links/rules/records.js';
+import type { LinkRow } from '../../links/tables.js';
 import { toCounts } from '../../queue/rules/counts.js';
 import { oldestWaiting } from '../../queue/rules/measure.js';
 import { allSettings } from '../../queue/rules/settings.js';
@@ -13,6 +14,9 @@ import { takeReadings } from './levels.js';
 
 const lately = { ...spans['2h'], steps: 15 };
 
+const sentBy = (links: LinkRow[]) =>
+  new Set(links.flatMap((link) => carriedBy(link)[isOutbound(link) ? 'forward' : 'pull']));
+
 /** Covers each queue that holds a job, has been configured, is worked, or has been busy lately. */
 export async function survey(tx: Transaction, caller: Caller): Promise<SurveyResponse> {
   const [readings, settings, attendance, pointsOf, links] = await Promise.all([
@@ -22,7 +26,8 @@ export async function survey(tx: Transaction, caller: Caller): Promise<SurveyRes
     readHistories(tx, lately),
     tx.all(selectLinks, {}),
   ]);
-  const relayed = new Set(links.flatMap((link) => carriedBy(link)[isOutbound(link) ? 'forward' : 'pull']));
+  const relayed = sentBy(links);
+  const reached = sentBy(links.filter((link) => isConnected(link, tx.now)));
   const readingOf = new Map(readings.map((reading) => [reading.queue, reading]));
   const worked = groupBy(
     attendance.flatMap(({ queues }) => queues),
@@ -38,6 +43,7 @@ export async function survey(tx: Transaction, caller: Caller): Promise<SurveyRes
       paused: settings.get(name)?.paused ?? false,
       counts,
       relayed: relayed.has(name),
+      cutOff: relayed.has(name) && !reached.has(name),
       processes: worked.get(name)?.length ?? 0,
       oldestWaitingMs: counts.waiting > 0 ? tx.now - (await oldestWaiting(tx, name)) : 0,
       doneByMinute: points.map(({ done }) => done),

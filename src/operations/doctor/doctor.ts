@@ -59,7 +59,7 @@ export async function examine({ place, open }: Patient, quick: boolean, hear: He
   await run('links', () => checkLinks(waybill.links));
   if (!hasPacks) tell('blobs', [ok('There are none.')]);
   else if (place && !place.blobs) skip(['blobs'], 'Give --blobs to have them checked.');
-  else await run('blobs', () => checkBlobs(waybill.blobs, quick));
+  else await run('blobs', () => checkBlobs(waybill.blobs, place?.blobs, quick));
 }
 
 /** An error's message has its own remedy, unless the data is at fault. */

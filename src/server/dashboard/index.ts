@@ -2,12 +2,12 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import Fastify, { type FastifyPluginAsync } from 'fastify';
 import { type Logger, pino } from 'pino';
 import { z } from 'zod';
+import { demand } from '../../support/errors.js';
 import { check, options } from '../../support/options.js';
 import type { Waybill } from '../../waybill.js';
 import { FrontDesk } from '../front-desk.js';
 import { nodeOf } from '../node.js';
 import { dashboardPlugin } from './plugin.js';
-import { Sessions } from './sessions.js';
 
 export interface DashboardOptions {
   /** A pino logger. By default nothing is logged but faults, to stderr. */
@@ -15,7 +15,7 @@ export interface DashboardOptions {
 }
 
 export interface SignInOptions {
-  /** The session gets this token's rights, and ends with it. By default it may do everything. */
+  /** The session gets this token's rights, and ends with it. If left out, it may do everything, and ends with the admin token. */
   token?: string;
 }
 
@@ -55,6 +55,10 @@ export async function dashboard(waybill: Waybill, given?: DashboardOptions): Pro
 /** The secret is in the fragment, which no server, proxy or link preview gets to see. */
 export async function signInLink(desk: FrontDesk, url: string | URL, given?: SignInOptions): Promise<string> {
   const { token } = check(signInOptions, given ?? {}, 'signInLink()');
+  demand(
+    token !== undefined || !('token' in (given ?? {})),
+    "signInLink()'s token is undefined. Check the variable that should hold it, or leave it out to give every right",
+  );
   const base = check(z.union([z.string(), z.instanceof(URL)]), url, "signInLink()'s url");
-  return `${String(base).replace(/\/?$/, '/')}#/sign-in/${await new Sessions(desk.services).invite(token)}`;
+  return `${String(base).replace(/\/?$/, '/')}#/sign-in/${await desk.sessions.invite(token)}`;
 }

@@ -18,7 +18,7 @@ import { gatewayRoutes } from '../http/gateway.js';
 import { mountRoute, type Reply, type Route } from '../http/route.js';
 import { readCookie, requireOwnPage, safetyHeaders, writeCookie } from './browser-rules.js';
 import { mountPages } from './pages.js';
-import { Sessions, sessionMs } from './sessions.js';
+import { sessionMs } from './sessions.js';
 
 /** Beside plain reads, a session may do only what the pages offer. So it can't make a token that would outlast it. */
 const offered: DescMethod[] = [
@@ -36,7 +36,7 @@ const signIn = options({ link: z.string(), token: z.string() });
 
 /** The dashboard's pages, its sessions, and under `api/` the public API with a cookie in place of a token. */
 export function dashboardPlugin(desk: FrontDesk): FastifyPluginAsync {
-  const sessions = new Sessions(desk.services);
+  const { sessions } = desk;
   const bearerOf = ({ headers }: FastifyRequest) => sessions.bearerOf(readCookie(headers));
   const admit = async (request: FastifyRequest) => desk.visits.begin(await bearerOf(request), () => bearerOf(request));
 
