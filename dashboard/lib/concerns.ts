@@ -41,7 +41,7 @@ function filling(disk: Disk): Concern | undefined {
     subject: disk.holds,
     tone: used < 0.95 ? 'warn' : 'bad',
     title: `The ${disk.holds} disk is ${percent(used)} full`,
-    detail: `${bytes(disk.freeBytes)} is free. Once it is full, writes are refused. Free some space, or purge ended jobs.`,
+    detail: `${bytes(disk.freeBytes)} is free. Once it is full, writes are refused, purges too. Free some space, or grow it.`,
   };
 }
 
