@@ -27,8 +27,8 @@ export async function serve(flags: ServeFlags): Promise<void> {
     for (const { url, options } of config.links) await waybill.link(url, options);
     const withdraw = await announceServer(urls.grpcUrl, tokenFile);
     if (!token) logger.warn('The admin token is not on this machine. `waybill tokens rotate admin` gives a new one.');
-    // A full disk refuses the link's permit, and is no reason not to serve.
-    const dashboard = await signInLink({ token }).catch(({ code, message }) => logger.warn({ code }, message));
+    // A link that can't be made is no reason not to serve.
+    const dashboard = await signInLink().catch(({ code, message }) => logger.warn({ code }, message));
     logger.info({ ...urls, tokenFile: token && tokenFile, dashboard }, 'listening');
     if (dashboard && process.stderr.isTTY) process.stderr.write(`\nOpen the dashboard (once only): ${dashboard}\n\n`);
 

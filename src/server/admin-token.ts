@@ -5,7 +5,7 @@ import type { Backend } from '../engine/services.js';
 import { hasCode, messageOf, WaybillError } from '../support/errors.js';
 import { hashSecret } from '../support/secrets.js';
 
-const name = 'admin';
+export const adminName = 'admin';
 
 /**
  * The admin token in `file`, which is made if the node has none by that name. Undefined if it has one
@@ -15,10 +15,10 @@ export async function ensureAdminToken(
   services: Backend['services'],
   file: string | undefined,
 ): Promise<string | undefined> {
-  const exists = async () => (await services.tokens.list({})).tokens.some((token) => token.name === name);
+  const exists = async () => (await services.tokens.list({})).tokens.some((token) => token.name === adminName);
   // A node in memory keeps no file.
   if (file === undefined)
-    return (await exists()) ? undefined : (await services.tokens.create({ name, admin: true })).token;
+    return (await exists()) ? undefined : (await services.tokens.create({ name: adminName, admin: true })).token;
 
   const readValid = async () => {
     const secret = (await readFile(file, 'utf8').catch(() => '')).trim();
@@ -38,7 +38,7 @@ async function create({ tokens }: Backend['services'], file: string): Promise<bo
       throw new WaybillError('STORAGE_FAILED', `Can't write the admin token: ${messageOf(error)}. Set tokenFile.`);
     });
   try {
-    const { token } = await tokens.create({ name, admin: true });
+    const { token } = await tokens.create({ name: adminName, admin: true });
     await handle.writeFile(`${token}\n`);
     await handle.sync();
     await rename(draft, file);

@@ -21,6 +21,7 @@ import type { Caller, Input, Output } from '../support/service.js';
 import { Authenticator } from './authenticator.js';
 import { type Authorize, authorizerOf } from './authorize.js';
 import { checkerOf, checkInTurns } from './check-request.js';
+import { Sessions } from './dashboard/sessions.js';
 import { deliver } from './deliver.js';
 import type { Visit } from './visit.js';
 import { Visits } from './visits.js';
@@ -33,6 +34,7 @@ export class FrontDesk {
   readonly services: Backend['services'];
   readonly mill: Mill;
   readonly visits: Visits;
+  readonly sessions: Sessions;
   readonly logger: Logger;
   readonly mintId = createIdMinter(Date.now);
   readonly #authenticator: Authenticator;
@@ -46,6 +48,7 @@ export class FrontDesk {
     this.logger = logger;
     this.#authenticator = new Authenticator(services.credentials);
     this.visits = new Visits(this.#authenticator, maxCalls);
+    this.sessions = new Sessions(services);
 
     for (const [service, { methods }] of Object.entries(servedServices)) {
       for (const method of methods)

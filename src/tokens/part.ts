@@ -43,7 +43,7 @@ export function tokensPart({
       },
 
       credentials: {
-        find: ({ hashes }) => db.read(async (tx) => ({ found: await findTokens(tx, hashes) })),
+        find: (request) => db.read(async (tx) => ({ found: await findTokens(tx, request) })),
       },
     },
   };

@@ -30,6 +30,10 @@ const selectByHash = statement((db, $: Params<{ hashes: string[] }>, dialect) =>
   db.selectFrom('tokens').select(columns).where(dialect.among('hash', $.hashes)),
 );
 
+const selectByName = statement((db, $: Params<{ name: string }>) =>
+  db.selectFrom('tokens').select(columns).where('name', '=', $.name),
+);
+
 export async function createToken(tx: Transaction, request: CreateTokenRequest, hash: string): Promise<void> {
   const { name, admin } = request;
   checkName('token', name);
@@ -55,8 +59,9 @@ export async function listTokens(tx: Transaction): Promise<Token[]> {
   return (await tx.all(selectAll, {})).map(toToken);
 }
 
-export async function findTokens(tx: Transaction, hashes: string[]) {
-  return (await tx.all(selectByHash, { hashes })).map((row) => ({ hash: row.hash, token: toToken(row) }));
+export async function findTokens(tx: Transaction, { hashes, name }: { hashes: string[]; name?: string }) {
+  const rows = await (name === undefined ? tx.all(selectByHash, { hashes }) : tx.all(selectByName, { name }));
+  return rows.map((row) => ({ hash: row.hash, token: toToken(row) }));
 }
 
 function toToken({ name, rights, issuedAt }: TokenRow): Token {
