@@ -1,4 +1,5 @@
 import type { Days, Duration, PrivacyLevel, ReportCount, Waybill } from '../index.js';
+import { isDay } from '../shuffler/format/days.js';
 import { demand, hasCode } from '../support/errors.js';
 import { check, oneOf } from '../support/options.js';
 import { csvLine } from './csv.js';
@@ -12,6 +13,7 @@ export function show(topic: string | undefined, flags: Flags): Promise<void> {
   const { from, to, csv, privacy } = flags;
   demand(topic !== undefined || !(from || to || csv || privacy), 'Name a topic, as in waybill reports app/theme');
   demand(!(csv && flags.json), 'Give --csv or --json, not both');
+  for (const day of [from, to]) demand(day === undefined || isDay(day), '--from and --to take a day, as in 2030-01-31');
   return withWaybill(flags, briefly, async (waybill) => {
     if (topic === undefined) return printTopics(waybill, flags);
     const levels = await waybill.analyzer.privacy(topic, { from, to });

@@ -23,6 +23,14 @@ export const shufflerDefaults = {
   development: false,
 } satisfies ShufflerSettings;
 
+/** Anyone can fill a public topic, at up to 3 KiB of disk a report. */
+const publicCapacity = 1_000_000;
+
+export function withDefaults(settings: ShufflerSettings) {
+  const { capacity = settings.public ? publicCapacity : shufflerDefaults.capacity } = settings;
+  return { ...shufflerDefaults, ...settings, capacity } as typeof shufflerDefaults & Pick<ShufflerSettings, 'to'>;
+}
+
 /** No topic takes a report of an older day. So replays need remembering for no longer, whatever the settings become. */
 export const maxWindowMs = 30 * dayMs;
 

@@ -2,19 +2,20 @@ import type { Intake as IntakeService } from '../generated/waybill/local/intake_
 import type { Releases, Shuffler } from '../generated/waybill/v1/shuffler_pb.js';
 import { demand } from '../support/errors.js';
 import { batchLimits } from '../support/limits.js';
+import { checkName } from '../support/names.js';
 import type { Caller, Implementation } from '../support/service.js';
 import type { Receive } from './analyzer/receive.js';
 import { checkBatch, checkEnvelopeSize } from './checks.js';
 import type { ShufflerContext } from './context.js';
 import { checkSealed } from './format/contents.js';
-import { destroyTopic } from './hold/disposal.js';
 import { findRelease } from './hold/releases.js';
 import { describeTopic } from './hold/tallies.js';
 import { Intake, withMark } from './intake.js';
 import { markOf } from './marks.js';
 import { anyone, type ReleaseBatch } from './messages.js';
+import { continueRemoval } from './removal.js';
 import { keyMethods } from './rules/keys.js';
-import { configureShuffler, dropRole, readShuffled, readTopics, unknownTopic } from './rules/topics.js';
+import { beginRemoval, configureShuffler, readShuffled, readTopics, unknownTopic } from './rules/topics.js';
 
 interface Services {
   shuffler: Implementation<typeof Shuffler>;
@@ -25,6 +26,10 @@ interface Services {
 export function shufflerServices(context: ShufflerContext, receive: Receive, scrub: () => Promise<unknown>): Services {
   const { db, hold } = context;
   const intake = new Intake(context);
+
+  async function finishRemoval(topic: string): Promise<void> {
+    while (await continueRemoval(context, topic));
+  }
 
   async function shuffleAgain({ topic, crowd, day, release, reports }: ReleaseBatch, caller: Caller): Promise<void> {
     // Its own reports would pass for replays, and be lost.
@@ -48,14 +53,15 @@ export function shufflerServices(context: ShufflerContext, receive: Receive, scr
       },
 
       async configure(change) {
+        await finishRemoval(checkName('topic', change.topic));
         await db.write((tx) => configureShuffler(tx, change));
         return {};
       },
 
       async remove({ topic }) {
-        const found = await db.write((tx) => dropRole(tx, 'shuffler', topic));
-        await destroyTopic(await hold.open(), topic);
-        await scrub();
+        const found = await db.write((tx) => beginRemoval(tx, topic));
+        await finishRemoval(topic);
+        if (found) await scrub();
         return { found };
       },
 

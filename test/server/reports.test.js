@@ -1,9 +1,13 @@
+import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
+import { request } from 'node:http';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
 import { open } from '../../dist/index.js';
 import { serve } from '../../dist/server/index.js';
+import { networkOf } from '../../dist/server/reports/shares.js';
 import { certificate } from '../support/certificate.js';
 import { rawClient } from '../support/grpc.js';
 import { failure, range } from '../support/helpers.js';
@@ -105,6 +109,41 @@ test('ports of its own serve nothing else, and hold strangers to a size and a ra
   expect((await fetch(`${server.reportsUrl}/metrics`, { headers })).status).toBe(404);
   const admin = rawClient(server.reportsGrpcUrl, server.token);
   expect((await admin.call('/waybill.v1.Shuffler/ListTopics', Buffer.alloc(0))).code).toBe(12);
+});
+
+test("a stranger's large envelopes use up its rate sooner", async () => {
+  const reports = { rateLimit: { max: 4, per: '1h' } };
+  const { seal, post, server } = await startServed({ public: true }, { reports });
+  const large = await seal(range(5).map(() => ({})));
+  expect([(await post(large, { 'content-type': 'junk' })).status, (await post(large)).status]).toEqual([202, 429]);
+  expect((await rawClient(server.grpcUrl).call(submitPath, asField(large))).code).toBe(8);
+});
+
+test('a stranger that never finishes its requests keeps nobody else out', async () => {
+  const settings = { maxCalls: 3, reports: { rateLimit: { max: 2, per: 1 } } };
+  const { seal, post, server } = await startServed({ public: true }, settings);
+  const begin = async () => {
+    const headers = { 'content-length': 564, expect: '100-continue' };
+    const sent = request(`${server.httpUrl}/v1/reports`, { method: 'POST', headers, localAddress: '127.0.0.2' });
+    onTestFinished(() => void sent.destroy());
+    const status = new Promise((resolve) => sent.on('error', resolve).on('response', (got) => resolve(got.statusCode)));
+    await once(sent, 'continue');
+    await sleep(10);
+    return { sent, status };
+  };
+  const [first, , third] = [await begin(), await begin(), await begin()];
+  expect([await third.status, (await post(await seal({}))).status]).toEqual([429, 202]);
+
+  first.sent.end(await seal({}));
+  expect(await first.status).toBe(202);
+  const fourth = await begin();
+  fourth.sent.end(await seal({}));
+  expect(await fourth.status).toBe(202);
+});
+
+test('the addresses of one IPv6 network are one sender', () => {
+  const addresses = ['2001:db8::1', '[2001:db8:0:0:a:b:c:d]', '2001:db8:0:1::', '::ffff:192.0.2.1', '192.0.2.1'];
+  expect(addresses.map(networkOf)).toEqual(['2001:db8:0:0', '2001:db8:0:0', '2001:db8:0:1', '192.0.2.1', '192.0.2.1']);
 });
 
 test('no file, log, metric or release tells of a sender, of when it sent, or of a small bucket', async () => {

@@ -97,6 +97,14 @@ test('a replay is known for as long as the widest window could let it in', async
   await expect(shuffler.submit(envelope)).rejects.toEqual(failure('INVALID_ARGUMENT', /takes reports of the days/));
 });
 
+test("a node that only shuffles makes no analyzer's key, which a sender could pin by mistake", async () => {
+  const { analyzer } = (await startShuffler(new SqlitePlace(), { to: { url: 'http://127.0.0.1:9' } })).waybill;
+  await expect(analyzer.publicKey()).rejects.toEqual(failure('INVALID_ARGUMENT', /from the analyzer/));
+  await expect(analyzer.rotateKey()).rejects.toEqual(failure('INVALID_ARGUMENT', /from the analyzer/));
+  await analyzer.configure('another');
+  expect(await analyzer.publicKey()).toMatch(/^analyzer1_/);
+});
+
 test('bad settings are refused, and nothing is made for a node that has no topic', async () => {
   const place = new SqlitePlace();
   const { shuffler, analyzer } = await place.open({ thread: false });
@@ -104,6 +112,8 @@ test('bad settings are refused, and nothing is made for a node that has no topic
   const refusals = [
     [{}, /needs a destination/],
     [{ to, threshold: 0 }, /threshold must be a whole number/],
+    [{ to, capacity: 505, noise: 6 }, /capacity, which is 505, must be at least threshold plus noise/],
+    [{ to, public: true, threshold: 1_000_000, noise: 1 }, /capacity, which is 1000000,/],
     [{ to, treshold: 5 }, /unknown option 'treshold'/],
     [{ to, every: 'often' }, /every: expected a duration/],
     [{ to, window: '31d' }, /30 days/],

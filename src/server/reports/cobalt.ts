@@ -28,6 +28,8 @@ const saltBytes = 16;
 const maxObservationBytes = 16 * 1024;
 const maxBatches = 1000;
 const maxObservations = 10_000;
+/** An observation can be a few bytes, but costs as much to store as a report of this size. */
+const minChargedBytes = 128;
 
 /** Cobalt's Shuffler.Process. Its clients send no token. */
 export function cobaltRoute(desk: FrontDesk, door: Door, settings: CobaltSettings): Route {
@@ -52,7 +54,11 @@ export function cobaltRoute(desk: FrontDesk, door: Door, settings: CobaltSetting
     maxRequestBytes: door.maxBytes,
     admit: (_, call) => door.admit(undefined, addressOf(call)),
     run: (message: Plain<EncryptedMessage>, visit) =>
-      visit.during(() => desk.services.intake.accept({ topic: settings.topic, observations: listOf(open(message)) })),
+      visit.during(() => {
+        const observations = listOf(open(message));
+        door.charge(visit, Math.max(message.ciphertext.length, observations.length * minChargedBytes));
+        return desk.services.intake.accept({ topic: settings.topic, observations });
+      }),
   };
 }
 

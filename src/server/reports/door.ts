@@ -6,7 +6,7 @@ import { unauthenticatedError } from '../authenticator.js';
 import type { FrontDesk } from '../front-desk.js';
 import type { Visit } from '../visit.js';
 import type { ReportSettings } from './options.js';
-import { RateLimiter } from './rate-limiter.js';
+import { Shares } from './shares.js';
 
 interface Description {
   public: boolean;
@@ -23,22 +23,28 @@ const stranger = {
 export class Door {
   readonly maxBytes: number;
   readonly #desk: FrontDesk;
-  readonly #limiter: RateLimiter;
+  readonly #shares: Shares;
   #known: { description: Description; at: number } | undefined;
   #looking: Promise<Description> | undefined;
 
   constructor(desk: FrontDesk, { maxBytes, rateLimit }: ReportSettings['reports']) {
     this.maxBytes = maxBytes;
     this.#desk = desk;
-    this.#limiter = new RateLimiter(rateLimit);
+    this.#shares = new Shares(rateLimit);
   }
 
   /** Without a public topic a stranger is refused as everywhere else, before its request is read. */
   async admit(authorization: string | undefined, address: string): Promise<Visit> {
     if (authorization !== undefined) return this.#desk.admit(authorization);
-    this.#limiter.take(address);
-    if (await this.#holds((description) => description.public)) return this.#desk.visits.begin(stranger);
-    throw unauthenticatedError();
+    return this.#shares.admit(address, async () => {
+      if (await this.#holds((description) => description.public)) return this.#desk.visits.begin(stranger);
+      throw unauthenticatedError();
+    });
+  }
+
+  /** Refuses a stranger that has sent too much of late. */
+  charge(visit: Visit, bytes: number): void {
+    this.#shares.charge(visit, bytes);
   }
 
   /** Whether any topic lists this page. Which topic it wants is known only once its envelope is open. */

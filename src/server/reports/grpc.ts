@@ -1,5 +1,7 @@
 import type { Metadata } from '@grpc/grpc-js';
 import { Shuffler } from '../../generated/waybill/v1/shuffler_pb.js';
+import { totalLength } from '../../shuffler/format/bytes.js';
+import type { SubmitRequest } from '../../shuffler/messages.js';
 import type { Codec } from '../../support/wire.js';
 import { maxRequestBytes } from '../check-request.js';
 import type { FrontDesk } from '../front-desk.js';
@@ -22,6 +24,9 @@ export function submitRoute(desk: FrontDesk, door: Door, codec: Codec): Route {
     codec,
     maxRequestBytes: (metadata) => (authorizationOf(metadata) ? maxRequestBytes(submit) : door.maxBytes + framingBytes),
     admit: (metadata, call) => door.admit(authorizationOf(metadata), addressOf(call)),
-    run: (request, visit) => desk.call(submit, request, visit),
+    run(request: SubmitRequest, visit) {
+      door.charge(visit, totalLength(request.envelopes));
+      return desk.call(submit, request, visit);
+    },
   };
 }

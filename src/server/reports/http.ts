@@ -26,6 +26,8 @@ export function reportRoute(desk: FrontDesk, door: Door): Route {
     maxBodyBytes: door.maxBytes,
 
     async admit(request, reply) {
+      // The type means nothing here, and one that is malformed would be refused.
+      request.headers['content-type'] = 'application/octet-stream';
       await allowOrigin(door, request, reply);
       if (Number(request.headers['content-length']) > door.maxBytes) {
         reply.header('connection', 'close');
@@ -38,6 +40,7 @@ export function reportRoute(desk: FrontDesk, door: Door): Route {
     },
 
     async handle({ visit, headers: { origin }, body }) {
+      door.charge(visit, body?.length ?? 0);
       await desk.call(Shuffler.method.submit, { envelopes: [new Uint8Array(body ?? [])], origin }, visit);
       return '{}';
     },

@@ -14,7 +14,7 @@ export interface ReportOptions {
   grpc?: string;
   /** The largest envelope from a sender without a token, or over HTTP. Default: any that `seal` makes. */
   maxBytes?: number;
-  /** Envelopes without a token, for each address. Default 1,000 a second. */
+  /** Envelopes without a token, for each address. A large one counts once for each 512 bytes. Default 1,000 a second. */
   rateLimit?: { max: number; per: Duration };
 }
 

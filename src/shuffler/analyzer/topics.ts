@@ -6,7 +6,7 @@ import { batchLimits } from '../../support/limits.js';
 import { checkName } from '../../support/names.js';
 import { defaultDelta } from '../format/randomized-response.js';
 import type { AnalyzerSettings } from '../messages.js';
-import { dropRole, lockTopic, readTopics, unknownTopic } from '../rules/topics.js';
+import { dropAnalyzer, lockTopic, readTopics, unknownTopic } from '../rules/topics.js';
 import { parseRandomize } from '../settings.js';
 import { statement, type TopicRow } from '../tables.js';
 
@@ -41,7 +41,7 @@ export async function removeAnalyzed(db: Database, topic: string): Promise<boole
     const found = await db.write(async (tx) => {
       await lockTopic(tx, topic);
       for (const deletion of deletions) if (await tx.first(deletion, { topic })) return undefined;
-      return dropRole(tx, 'analyzer', topic);
+      return dropAnalyzer(tx, topic);
     });
     if (found !== undefined) return found;
   }

@@ -45,7 +45,7 @@ export type ShufflerConfig = Resettable<{
   giveUpAfter: Duration;
   /** How far back a report's day may be. Default 7 d, and at most 30. */
   window: Duration;
-  /** The most reports that the topic holds. Default 10,000,000. */
+  /** The most reports that the topic holds. Default 10,000,000, or 1,000,000 if it is public. */
   capacity: number;
   /** The chance that a report is acknowledged and thrown away. */
   dropProbability: number;

@@ -89,23 +89,25 @@ export async function disposeBatch(tx: Transaction, doom: Doom): Promise<boolean
   return piles.size > 0;
 }
 
-/** Destroys what is left of a release. */
-export async function abandon(hold: Database, pile: number): Promise<void> {
-  for (let more = true; more; ) {
-    more = await hold.write(async (tx) => {
-      const step = await readStep(tx, pile);
-      if (step) await passStep(tx, step, 'abandoned');
-      return !!step && !isLast(step);
-    });
-  }
+/** Destroys a release's next batch. False if that was its last. */
+async function abandonBatch(tx: Transaction, pile: number): Promise<boolean> {
+  const step = await readStep(tx, pile);
+  if (step) await passStep(tx, step, 'abandoned');
+  return !!step && !isLast(step);
 }
 
-export async function destroyTopic(hold: Database, name: string): Promise<void> {
-  const everything = { name, threshold: 2 ** 32, noise: 0, through: Number.MAX_SAFE_INTEGER };
-  while (await hold.write((tx) => disposeBatch(tx, everything)));
-  const next = () => hold.read((tx) => tx.first(selectNextRelease, { topic: name }));
-  for (let release = await next(); release; release = await next()) await abandon(hold, release.id);
-  await hold.write((tx) => tx.run(deleteTally, { topic: name }));
+/** Destroys what is left of a release. */
+export async function abandon(hold: Database, pile: number): Promise<void> {
+  while (await hold.write((tx) => abandonBatch(tx, pile)));
+}
+
+/** Destroys a batch of a topic's reports, of whatever pile. False if nothing of the topic is left. */
+export async function destroyBatch(tx: Transaction, name: string): Promise<boolean> {
+  if (await disposeBatch(tx, { name, threshold: 2 ** 32, noise: 0, through: Number.MAX_SAFE_INTEGER })) return true;
+  const release = await tx.first(selectNextRelease, { topic: name });
+  if (release) await abandonBatch(tx, release.id);
+  else tx.run(deleteTally, { topic: name });
+  return release !== undefined;
 }
 
 /** A day to spare, for an engine whose check of the window came just before midnight. */

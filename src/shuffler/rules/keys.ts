@@ -3,8 +3,10 @@ import { sql } from 'kysely';
 import type { Database } from '../../db/database.js';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
+import { demand } from '../../support/errors.js';
 import { formatKey, type Role } from '../format/layers.js';
 import { type KeyRow, statement } from '../tables.js';
+import { readTopics } from './topics.js';
 
 const selectKeys = statement((db, $: Params<{ role: Role; now: number }>) =>
   db
@@ -37,7 +39,18 @@ export function readKeys(tx: Transaction, role: Role) {
   return tx.all(selectKeys, { role, now: tx.now });
 }
 
+/** Senders who pinned an analyzer's key from here would seal their values for the shuffler. */
+async function refuseMereShuffler(tx: Transaction): Promise<void> {
+  const topics = await readTopics(tx);
+  demand(
+    topics.length === 0 ||
+      topics.some(({ analyzer, shuffler }) => analyzer || JSON.parse(shuffler ?? '{}').development),
+    "This node shuffles, and analyzes nothing. Get the analyzer's key from the analyzer, or declare a topic to analyze first",
+  );
+}
+
 async function addKey(tx: Transaction, role: Role, generation: number) {
+  if (role === 'analyzer' && generation === 1) await refuseMereShuffler(tx);
   const { x: publicKey = '', d: privateKey = '' } = generateKeyPairSync('x25519').privateKey.export({ format: 'jwk' });
   tx.run(insertKey, { role, generation, publicKey, privateKey });
   return readKeys(tx, role);

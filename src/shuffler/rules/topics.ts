@@ -6,11 +6,11 @@ import { present } from '../../support/options.js';
 import type { Role } from '../format/layers.js';
 import type { AnalyzerSettings, ShufflerSettings } from '../messages.js';
 import { notices } from '../notices.js';
-import { checkAnalyzerSettings, checkShufflerSettings, shufflerDefaults } from '../settings.js';
+import { checkAnalyzerSettings, checkShufflerSettings, withDefaults } from '../settings.js';
 import { statement, type TopicRow } from '../tables.js';
 
 /** A topic that this node shuffles, with all its settings. Without `to`, it goes to this node's own analyzer. */
-export type Topic = typeof shufflerDefaults & Pick<ShufflerSettings, 'to'> & Pick<TopicRow, 'name' | 'scheduledAt'>;
+export type Topic = ReturnType<typeof withDefaults> & Pick<TopicRow, 'name' | 'scheduledAt'>;
 
 interface Change<Settings> {
   topic: string;
@@ -50,8 +50,19 @@ export function readTopics(tx: Transaction, names?: string[]): Promise<TopicRow[
 }
 
 export async function readShuffled(tx: Transaction, names?: string[]): Promise<Topic[]> {
+  return (await readDeclared(tx, names)).filter(({ removedAt }) => removedAt === undefined);
+}
+
+/** The topics whose removal has begun, and not ended. */
+export async function readRemoved(tx: Transaction, names?: string[]): Promise<{ name: string; ageMs: number }[]> {
+  return (await readDeclared(tx, names)).flatMap(({ name, removedAt }) =>
+    removedAt === undefined ? [] : [{ name, ageMs: tx.now - removedAt }],
+  );
+}
+
+async function readDeclared(tx: Transaction, names?: string[]): Promise<(Topic & { removedAt?: number })[]> {
   return (await readTopics(tx, names)).flatMap(({ name, shuffler, scheduledAt }) =>
-    shuffler ? [{ ...shufflerDefaults, ...JSON.parse(shuffler), name, scheduledAt }] : [],
+    shuffler ? [{ ...withDefaults(JSON.parse(shuffler)), name, scheduledAt }] : [],
   );
 }
 
@@ -70,16 +81,18 @@ export function saveTopic(tx: Transaction, row: TopicRow): void {
 
 export async function configureShuffler(tx: Transaction, change: Change<ShufflerSettings>): Promise<void> {
   const row = await lockTopic(tx, change.topic);
+  if (isRemoved(row)) throw new WaybillError('UNAVAILABLE', `${quote(row.name)} is being removed. Try again.`);
   const [before, after] = merge(row.shuffler, change);
   checkShufflerSettings(after);
+  const { capacity, threshold, noise, everyMs } = withDefaults(after);
+  demand(capacity >= threshold + noise, `capacity, which is ${capacity}, must be at least threshold plus noise`);
   demand(!!(after.to ?? after.development), 'A topic needs a destination, as in to: { url, token }');
   demand(
     !row.shuffler || !before.to?.cobalt === !after.to?.cobalt,
     "Cobalt's reports go only to Cobalt destinations, and no others do. Remove the topic first, or use another",
   );
   // A config file is applied at each start, which must not move the schedule.
-  const everyOf = ({ everyMs = shufflerDefaults.everyMs }: ShufflerSettings) => everyMs;
-  const scheduledAt = row.shuffler && everyOf(before) === everyOf(after) ? row.scheduledAt : tx.now;
+  const scheduledAt = row.shuffler && withDefaults(before).everyMs === everyMs ? row.scheduledAt : tx.now;
   saveSettings(tx, { ...row, shuffler: JSON.stringify(after), scheduledAt });
 }
 
@@ -94,11 +107,26 @@ export async function configureAnalyzer(tx: Transaction, change: Change<Analyzer
   saveSettings(tx, { ...row, analyzer: JSON.stringify(after) });
 }
 
-/** False if the node had no such role. */
-export async function dropRole(tx: Transaction, role: Role, name: string): Promise<boolean> {
+const isRemoved = ({ shuffler }: TopicRow) => 'removedAt' in JSON.parse(shuffler ?? '{}');
+
+/** The topic ends, but its row stays until its reports are gone, so that a kill leaves none behind. False if there was none. */
+export async function beginRemoval(tx: Transaction, name: string): Promise<boolean> {
   const row = await lockTopic(tx, name);
-  saveSettings(tx, { ...row, [role]: null, ...(role === 'analyzer' && { counted: 0, setAside: 0 }) });
-  return row[role] !== null;
+  const shuffler = row.shuffler && JSON.stringify({ ...JSON.parse(row.shuffler), removedAt: tx.now });
+  saveSettings(tx, { ...row, shuffler });
+  return shuffler !== null;
+}
+
+export async function endRemoval(tx: Transaction, name: string): Promise<void> {
+  const row = await lockTopic(tx, name);
+  saveSettings(tx, isRemoved(row) ? { ...row, shuffler: null } : row);
+}
+
+/** False if the node had no such role. */
+export async function dropAnalyzer(tx: Transaction, name: string): Promise<boolean> {
+  const row = await lockTopic(tx, name);
+  saveSettings(tx, { ...row, analyzer: null, counted: 0, setAside: 0 });
+  return row.analyzer !== null;
 }
 
 function merge<Settings extends object>(stored: string | null, { set, reset }: Change<Settings>): [Settings, Settings] {

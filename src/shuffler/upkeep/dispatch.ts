@@ -36,12 +36,14 @@ export class Dispatch {
     this.#signal = signal;
   }
 
-  async run(line: Line<ReleaseBatch>): Promise<void> {
+  /** `tried` is called after each release, since pauses and slow answers can put the last one hours away. */
+  async run(line: Line<ReleaseBatch>, tried: () => void): Promise<void> {
     for (let first = true; ; first = false) {
       const release = await this.#hold.read((tx) => readNextRelease(tx, this.#topic.name));
       if (!release || release.waitMs > 0) return;
       await this.#pause(first ? 0 : this.#topic.bucketPauseMs);
       await this.#send(release, line);
+      tried();
     }
   }
 

@@ -9,10 +9,14 @@ import { selectTally } from '../hold/tallies.js';
 import { releaseLine } from '../lines.js';
 import type { ReleaseBatch } from '../messages.js';
 import { notices } from '../notices.js';
-import { readShuffled, type Topic } from '../rules/topics.js';
+import { continueRemoval } from '../removal.js';
+import { readRemoved, readShuffled, type Topic } from '../rules/topics.js';
 import { dueTick, ticksOf } from '../schedule.js';
 import { Dispatch, readNextRelease } from './dispatch.js';
 import { Errands, renewMs } from './errands.js';
+
+/** A removal is left to its caller for this long, after which that may have been killed. */
+const removalMs = 60_000;
 
 /** What a topic needs now, and how soon it will need more. */
 async function survey(tx: Transaction, topic: Topic) {
@@ -43,7 +47,8 @@ export class Dispatcher {
 
   /** Makes one pass, and gives the milliseconds until the next. */
   async run(leads: Leads): Promise<number> {
-    const topics = await this.#context.db.read(readShuffled);
+    const [topics, removed] = await this.#context.db.read((tx) => Promise.all([readShuffled(tx), readRemoved(tx)]));
+    const unfinished = removed.find(({ ageMs }) => Math.abs(ageMs) >= removalMs);
     this.errands.keepOnly(new Map(topics.map((topic) => [topic.name, JSON.stringify(topic)])));
     const hold = await this.#context.hold.open();
     const [oldMarks, needs] = await hold.read((tx) =>
@@ -52,7 +57,7 @@ export class Dispatcher {
     const due = needs.filter(({ tick, doomed, send }) => tick || doomed || send);
     if (this.#unscrubbed) await this.scrub();
 
-    if ((oldMarks || due.length > 0 || this.errands.size > 0) && !(await leads())) {
+    if ((oldMarks || unfinished || due.length > 0 || this.errands.size > 0) && !(await leads())) {
       this.errands.keepOnly(new Map());
       return idleMs;
     }
@@ -62,8 +67,12 @@ export class Dispatcher {
       if (send) this.errands.start(topic.name, JSON.stringify(topic), (signal) => this.#dispatch(hold, topic, signal));
     }
     if (oldMarks) await hold.write(forgetOldMarks);
+    if (unfinished) {
+      await continueRemoval(this.#context, unfinished.name);
+      this.#unscrubbed = true;
+    }
 
-    if (oldMarks || due.some(({ tick, doomed }) => tick || doomed)) return 0;
+    if (oldMarks || unfinished || due.some(({ tick, doomed }) => tick || doomed)) return 0;
     const busy = this.errands.size > 0 || this.#unscrubbed;
     return Math.min(busy ? renewMs : longIdleMs, ...needs.map(({ waitMs }) => waitMs));
   }
@@ -83,7 +92,9 @@ export class Dispatcher {
     const ownAnalyzer: Line<ReleaseBatch> = { send: this.#receive, close() {} };
     const line = topic.to ? releaseLine(topic.to, this.#context.callOut) : ownAnalyzer;
     try {
-      await new Dispatch(this.#context, hold, topic, signal).run(line);
+      await new Dispatch(this.#context, hold, topic, signal).run(line, () => {
+        this.#unscrubbed = true;
+      });
     } finally {
       line.close();
       await this.scrub();
