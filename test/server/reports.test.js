@@ -119,7 +119,10 @@ test("a stranger's large envelopes use up its rate sooner", async () => {
   expect((await rawClient(server.grpcUrl).call(submitPath, asField(large))).code).toBe(8);
 });
 
-test('a stranger that never finishes its requests keeps nobody else out', async () => {
+// Elsewhere loopback has only one address.
+const onLinux = test.runIf(process.platform === 'linux');
+
+onLinux('a stranger that never finishes its requests keeps nobody else out', async () => {
   const settings = { maxCalls: 3, reports: { rateLimit: { max: 2, per: 1 } } };
   const { seal, post, server } = await startServed({ public: true }, settings);
   const begin = async () => {
