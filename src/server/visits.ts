@@ -5,6 +5,9 @@ import { type Account, overloaded, Visit } from './visit.js';
 
 const recheckMs = 500;
 
+/** A listener that takes no tokens has the empty hash, and an account under a name that no hash has. */
+const accountOf = ({ hash, token }: Bearer) => hash || `#${token.name}`;
+
 /** Every call under way, by token: it limits each token's share, and ends the calls of one that is revoked. */
 export class Visits {
   readonly hungUp = new WaybillError('ABORTED', 'The client hung up.');
@@ -26,7 +29,7 @@ export class Visits {
   /** `confirm` rejects if the bearer's token has gone since. */
   begin(bearer: Bearer, confirm?: () => Promise<unknown>): Visit {
     if (this.#stopping) throw this.#stopping;
-    const account = getOrCreate(this.#accounts, bearer.hash, () => ({
+    const account = getOrCreate(this.#accounts, accountOf(bearer), () => ({
       visits: new Set<Visit>(),
       bytes: 0,
       maxCalls: this.#maxCalls,
@@ -44,8 +47,7 @@ export class Visits {
 
   async #recheck(authenticator: Authenticator): Promise<void> {
     for (const [hash, { visits }] of this.#accounts) if (visits.size === 0) this.#accounts.delete(hash);
-    // A listener that takes no tokens has the empty hash.
-    const hashes = [...this.#accounts.keys()].filter(Boolean);
+    const hashes = [...this.#accounts.keys()].filter((key) => !key.startsWith('#'));
     if (hashes.length === 0) return;
     const valid = await authenticator.stillValid(hashes);
     for (const hash of hashes.filter((hash) => !valid.has(hash))) {
