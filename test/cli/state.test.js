@@ -33,7 +33,7 @@ test('a server runs the links of its config file, and `links` shows them', async
   const site = await place.open({ thread: false });
   await expect.poll(() => site.state.get('config/theme')).toBe('dark');
   expect((await cli(place, ['links'])).stdout).toMatch(
-    new RegExp(`${hub.url} +out +\\w{16} +connected +0 .* config/\\*\\*`),
+    new RegExp(`${hub.url} +out +\\w{16} +normal +connected +0 .* config/\\*\\*`),
   );
 
   server.kill('SIGTERM');
