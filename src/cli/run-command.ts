@@ -68,6 +68,7 @@ function start(program: string, args: string[], job: Job, env: NodeJS.ProcessEnv
         WAYBILL_ATTEMPT: String(job.attempt),
         WAYBILL_QUEUE: job.queue,
         WAYBILL_KEY: job.key,
+        WAYBILL_ORIGIN: job.origin,
         ...env,
       },
     });

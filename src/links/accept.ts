@@ -21,7 +21,9 @@ import type { Peer } from './peer.js';
 import { Replica } from './replica.js';
 import { Responder } from './responder.js';
 import { roles } from './roles.js';
-import { findRivals, type Hold, holdLink, inboundId, isConnected, noteEnd, noteSynced } from './rules/records.js';
+import { noteSynced } from './rules/asks.js';
+import { findRivals, type Hold, holdLink, noteEnd } from './rules/holds.js';
+import { inboundId, isConnected } from './rules/records.js';
 import { silenceMs } from './tables.js';
 import { Connection, protocolVersion } from './wire/connection.js';
 

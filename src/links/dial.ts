@@ -7,7 +7,9 @@ import { toTrouble } from './errors.js';
 import { greet } from './greet.js';
 import type { LinkSettings, Trouble } from './messages.js';
 import { Reconciler } from './reconciler.js';
-import { findLink, type Hold, noteEnd, noteSynced, outboundId } from './rules/records.js';
+import { noteSynced } from './rules/asks.js';
+import { type Hold, noteEnd } from './rules/holds.js';
+import { findLink, outboundId } from './rules/records.js';
 import { quietMs, topics } from './tables.js';
 import { Connection } from './wire/connection.js';
 

@@ -13,7 +13,7 @@ import type { LinkSettings } from './messages.js';
 import type { Peer } from './peer.js';
 import { Replica } from './replica.js';
 import { roles } from './roles.js';
-import { type Hold, holdLink } from './rules/records.js';
+import { type Hold, holdLink } from './rules/holds.js';
 import { type Connection, type Handlers, protocolVersion } from './wire/connection.js';
 
 interface Attempt {

@@ -11,8 +11,9 @@ import { follow, onAbort } from '../support/signals.js';
 import type { LinkContext } from './context.js';
 import { fromTrouble, refusedError } from './errors.js';
 import type { Trouble } from './messages.js';
+import { askToSync } from './rules/asks.js';
 import { describeLinks, describeShared } from './rules/describe.js';
-import { askToSync, type Carried, carriedBy, declareLink, findLink, forgetLinks, outboundId } from './rules/records.js';
+import { type Carried, carriedBy, declareLink, findLink, forgetLinks, outboundId } from './rules/records.js';
 import { topics } from './tables.js';
 import { clearGonePeers } from './upkeep/clear-gone-peers.js';
 

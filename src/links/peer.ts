@@ -4,7 +4,7 @@ import type { WaybillError } from '../support/errors.js';
 import type { Caller } from '../support/service.js';
 import type { Channel } from './channels.js';
 import type { LinkContext } from './context.js';
-import { type Hold, requireHold } from './rules/records.js';
+import { type Hold, requireHold } from './rules/holds.js';
 import type { Connection } from './wire/connection.js';
 
 /** The node at the other end of one connection, and what it may do here. */

@@ -1,6 +1,6 @@
 import type { Database } from '../db/database.js';
 import { displacedError } from './errors.js';
-import { type Hold, noteTally } from './rules/records.js';
+import { type Hold, noteTally } from './rules/holds.js';
 import type { Connection } from './wire/connection.js';
 
 const tallyMs = 1000;

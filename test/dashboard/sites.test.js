@@ -36,7 +36,7 @@ describe.skipIf(!has.chromium)('in Chromium', () => {
     await textOf(card(page, hub.url)).toMatch(/down .*Lag 2 min Jobs pending 1/);
     await link(page, 'Overview').click();
     await textOf(page.locator('.concerns')).toContain(`The link to ${hub.url} is down`);
-    await textOf(rowsOf(page)).toContain('scans linked 1');
+    await textOf(rowsOf(page)).toContain('scans link down 1');
   });
 
   test("an analyzer's counts are charted by day, and ranked by value and crowd, as text", async () => {

@@ -2,9 +2,9 @@ import { expect, test } from 'vitest';
 import { flipBit, MiB, noise, packsOf, sha256 } from '../support/content.js';
 import { collect, failure, range } from '../support/helpers.js';
 import { linkTo, SkewedClock } from '../support/links.js';
-import { cutAfter, meter, startHub, startSite } from '../support/nodes.js';
+import { cutAfter, inline, meter, startHub, startSite, visit } from '../support/nodes.js';
 import { cli } from '../support/processes.js';
-import { onEachDatabase } from '../support/targets.js';
+import { onEachDatabase, ServedPlace } from '../support/targets.js';
 
 const as = (role, rest) => ({ replication: { role, ...rest } });
 const share = (node, key, bytes) => node.state.put(key, 1, { files: { f: bytes } });
@@ -118,6 +118,17 @@ test('custody moves up a chain, signposts prefer servers, and forgetting a peer 
   await up.close();
   await relay.node.links.forget(server.url);
   expect(await where()).toMatchObject({ custody: true, signposts: [{ node: await idOf(leaf) }] });
+});
+
+test("a leaf takes custody back when another node answers in its server's place", async () => {
+  const [server, leaf] = [await startHub(undefined, as('server')), await startSite(undefined, as('leaf'))];
+  await share(leaf, 'scan', noise(1, 1000));
+  await visit(leaf, server, { state: ['**'] });
+  expect(await holdingsOf(leaf)).toEqual({ scan: 'cached' });
+  await server.server.close();
+  const empty = await ServedPlace.start(undefined, { grpc: new URL(server.url).host, http: false }, inline);
+  await visit(leaf, empty, { state: ['**'] });
+  await expect.poll(() => holdingsOf(leaf)).toEqual({ scan: 'custody' });
 });
 
 test("a site that may only read can't end the hub's custody by calling itself a server", async () => {

@@ -12,8 +12,8 @@ import { forgetSignposts } from '../rules/custody.js';
 import { statement } from '../tables.js';
 
 const selectGone = statement((db) => db.selectFrom('gonePeers').selectAll().limit(sql.lit(1)));
-const deleteGone = statement((db, $: Params<{ peer: number }>) =>
-  db.deleteFrom('gonePeers').where('peer', '=', $.peer),
+const deleteGone = statement((db, $: Params<{ peer: number; node: string }>) =>
+  db.deleteFrom('gonePeers').where('peer', '=', $.peer).where('node', '=', $.node),
 );
 
 /** False once the peer has no more jobs. */
@@ -43,7 +43,7 @@ export async function clearGonePeers(db: Database): Promise<void> {
     }
     await db.write((tx) => {
       dropFollowNudges(tx, peer);
-      tx.run(deleteGone, { peer });
+      tx.run(deleteGone, gone);
     });
   }
 }
