@@ -62,3 +62,8 @@ export function openChannels(
     return { ...selectAll(scope.expressions), scope, scopeId: idOfScope(scope), gives, takes };
   });
 }
+
+/** Whether a key may go to the other side, or come from it. */
+export function carries(channels: Channel[], way: 'gives' | 'takes', key: string): boolean {
+  return channels.some((channel) => channel[way] && channel.has(key));
+}

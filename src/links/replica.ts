@@ -14,7 +14,7 @@ import { Bell } from '../support/bell.js';
 import { foreverMs } from '../support/duration.js';
 import { batchLimits, limits } from '../support/limits.js';
 import { onAbort, pause } from '../support/signals.js';
-import type { Channel } from './channels.js';
+import { type Channel, carries } from './channels.js';
 import { compareClocks, nowOf, vouchBy } from './clocks.js';
 import type { LinkContext } from './context.js';
 import { expect } from './errors.js';
@@ -102,10 +102,7 @@ export class Replica {
     expect(entries.length <= batchLimits.items, 'fewer entries');
     for (const entry of entries) {
       checkEntry(entry, now);
-      expect(
-        this.channels.some(({ takes, has }) => takes && has(entry.key)),
-        'only keys that the link may carry this way',
-      );
+      expect(carries(this.channels, 'takes', entry.key), 'only keys that the link may carry this way');
     }
     this.moved += entries.length;
     if (entries.length >= bulkEntries) this.#gathering ??= this.#gather();
@@ -129,7 +126,7 @@ export class Replica {
   async #pushChanges(): Promise<void> {
     const peer = this.#peer;
     const isDue = ({ key, node, source }: EntryRow) =>
-      source !== peer && node !== peer && this.channels.some(({ gives, has }) => gives && has(key));
+      source !== peer && node !== peer && carries(this.channels, 'gives', key);
     const dueOf = <Changes extends Read>(changes: Changes) => ({ ...changes, entries: changes.entries.filter(isDue) });
 
     for (;;) {

@@ -12,7 +12,12 @@ export function readSignposts(stored: string): Signpost[] {
   return JSON.parse(stored);
 }
 
-/** Keeps the best few: servers, then the nodes that relay, then the latest. One of unknown role counts as a leaf. */
+/** Servers, then the nodes that relay, then the latest. */
+export function byPreference(a: Signpost, b: Signpost): number {
+  return b.role - a.role || b.at - a.at;
+}
+
+/** Keeps the best few. One of unknown role counts as a leaf. */
 export function withSignposts(
   stored: string,
   added: (Omit<Signpost, 'role'> & { role?: number })[],
@@ -24,5 +29,5 @@ export function withSignposts(
     if (at >= (known?.at ?? 0)) byNode.set(node, { node, role: role ?? known?.role ?? 0, at });
   }
   const all = [...byNode.values()].filter(({ node }) => node !== without);
-  return JSON.stringify(all.sort((a, b) => b.role - a.role || b.at - a.at).slice(0, maxSignposts));
+  return JSON.stringify(all.sort(byPreference).slice(0, maxSignposts));
 }

@@ -1,6 +1,7 @@
 import { type MentionRow, topics } from '../../state/tables.js';
 import { WaybillError } from '../../support/errors.js';
 import { Turnstile } from '../../support/turnstile.js';
+import { carries } from '../channels.js';
 import { Loop } from '../loop.js';
 import type { Copy } from '../messages.js';
 import { type Peer, shares } from '../peer.js';
@@ -83,7 +84,7 @@ export class Custodian {
   async #note(copies: Copy[]): Promise<void> {
     const peer = this.#peer;
     const relieves = (key: string) =>
-      peer.role > peer.context.role && (peer.trusted || peer.channels.some(({ takes, has }) => takes && has(key)));
+      peer.role > peer.context.role && (peer.trusted || carries(peer.channels, 'takes', key));
     if (copies.length > 0) await peer.context.db.write((tx) => noteCopies(tx, this.#shared(copies), peer, relieves));
   }
 

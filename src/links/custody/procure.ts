@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Transaction } from '../../db/transaction.js';
 import { watch } from '../../db/watch.js';
 import { matchAny } from '../../state/keys.js';
-import { readSignposts } from '../../state/signposts.js';
+import { byPreference, readSignposts } from '../../state/signposts.js';
 import { abortError } from '../../support/errors.js';
 import { pause } from '../../support/signals.js';
 import type { LinkContext } from '../context.js';
@@ -65,9 +65,7 @@ export async function procure(context: LinkContext, search: Search, signal: Abor
 async function findLeads(tx: Transaction, { blob, isWanted, byId, mend, passed = [] }: Search) {
   const mentions = (await mentionsOfBlob(tx, blob)).filter(({ key }) => isWanted(key));
   const links = (await tx.all(selectLinks, {})).filter(({ node }) => node !== null && !passed.includes(node));
-  const named = mentions
-    .flatMap(({ signposts }) => readSignposts(signposts))
-    .sort((a, b) => b.role - a.role || b.at - a.at);
+  const named = mentions.flatMap(({ signposts }) => readSignposts(signposts)).sort(byPreference);
   const order = [...named.map(({ node }) => node), ...mentions.map(({ source }) => source)];
   const placeOf = ({ node }: LinkRow) => (order.includes(node) ? order.indexOf(node) : order.length);
   links.sort((a, b) => placeOf(a) - placeOf(b) || b.role - a.role || Number(b.lastSeenAt) - Number(a.lastSeenAt));

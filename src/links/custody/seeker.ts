@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { findBlob, releaseLoans } from '../../blobs/rules/keeping.js';
 import { readNode } from '../../state/rules/node.js';
 import { readSignposts } from '../../state/signposts.js';
+import { carries } from '../channels.js';
 import { findClaimed } from '../files/claims.js';
 import type { Fetcher } from '../files/fetcher.js';
 import type { SeekRequest, SeekResponse } from '../messages.js';
@@ -32,7 +33,7 @@ export class Seeker {
     // Even the id of a blob is kept from a peer that has nothing to do with it.
     const mayKnow =
       key === undefined
-        ? await context.db.read(async (tx) => peer.trusted || findBlob(tx, supplier, blob))
+        ? peer.trusted || (await context.db.read((tx) => findBlob(tx, supplier, blob)))
         : shares(peer, key);
     if (!mayKnow) return false;
 
@@ -58,7 +59,7 @@ export class Seeker {
       context.db.read(async (tx) => {
         const size = (await findClaimed(tx, peer, claim))?.size;
         const { blob = '', key } = claim ?? {};
-        const readable = key !== undefined && peer.channels.some(({ gives, has }) => gives && has(key));
+        const readable = key !== undefined && carries(peer.channels, 'gives', key);
         return { size, mention: size === undefined && readable ? await findMention(tx, { key, blob }) : undefined };
       });
 
