@@ -1,7 +1,7 @@
 import { PermanentError } from '../dist/index.js';
 import { serve } from '../dist/server/index.js';
 import { launchBrowser } from '../test/support/browser.js';
-import { median } from './statistics.js';
+import { median } from './figures.js';
 
 const shares = { done: 300_000, dead: 50_000, cancelled: 50_000, waiting: 300_000, delayed: 300_000 };
 

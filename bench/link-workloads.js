@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { median } from './figures.js';
 import { digestOf, sampleFiles } from './sample-files.js';
-import { median } from './statistics.js';
 import { payloads, timed } from './workloads.js';
 
 const backlog = 100_000;

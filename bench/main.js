@@ -4,8 +4,8 @@ import { cpus } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { parseArgs, promisify } from 'node:util';
 import { findProgram } from '../test/support/programs.js';
+import { format, median, printTable } from './figures.js';
 import { servers } from './servers.js';
-import { median } from './statistics.js';
 import { contenders, suites } from './suites.js';
 
 const { values, positionals } = parseArgs({
@@ -14,13 +14,6 @@ const { values, positionals } = parseArgs({
 });
 const unknown = positionals.find((name) => !(name in suites));
 if (unknown) throw new Error(`There is no suite '${unknown}'. The suites are: ${Object.keys(suites).join(' ')}`);
-
-const format = (value) => value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
-const printRow = (cells) => console.log(`| ${cells.join(' | ')} |`);
-
-function printTable(header, rows) {
-  for (const row of [header, header.map(() => '---'), ...rows]) printRow(row);
-}
 
 async function measure({ workload, shape, under = [] }, { server: kind, ...contender }) {
   const server = await servers[kind]();

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -80,6 +81,13 @@ function nodeServer(script, args = [], under = []) {
 
 const waybillServer = (under) =>
   nodeServer('../dist/cli/main.js', ['serve', '--url', 'data', '--config', 'config.json'], under);
+
+/** A destination for a topic whose releases are not due before the run ends. */
+export async function startSink() {
+  const sink = createServer((_, response) => response.end()).listen(0, '127.0.0.1');
+  await once(sink, 'listening');
+  return `http://127.0.0.1:${sink.address().port}`;
+}
 
 /** Each measurement gets a fresh one of these. One that is not installed is undefined. */
 export const servers = {

@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { serve } from '../dist/server/index.js';
-import { median } from './statistics.js';
+import { median } from './figures.js';
 import { addsOnly, timed } from './workloads.js';
 
 const keys = 1_000_000;

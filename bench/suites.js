@@ -249,6 +249,16 @@ export const suites = {
     who: chromiumPath ? ours : [],
     targets: ours.map((who) => ({ who, figure: 'slowestMs', atMost: 200 })),
   },
+  'start-up': {
+    title: 'Start-up, over a bare node',
+    workload: 'startUp',
+    who: [sqlite],
+    targets: Object.entries({ firstAddMs: 250, newFolderMs: 250, helpMs: 60 }).map(([figure, atMost]) => ({
+      who: sqlite,
+      figure,
+      atMost,
+    })),
+  },
   cli: { title: 'Command line', workload: 'commandLine', who: ours },
   blobs: {
     title: 'A 1 GiB tar, and a copy with 100 insertions',

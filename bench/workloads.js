@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { median } from './statistics.js';
+import { median } from './figures.js';
 
 /** A slow contender stops adding after this long, and works what it has added. */
 const maxAddMs = 4000;
@@ -173,11 +173,31 @@ export async function commandLine(_, __, { url, run }) {
 
   await seconds(['add', 'few'], lines(2000));
   return {
-    helpMs: 1000 * (await seconds(['--help'])),
     addOneMs: 1000 * (await seconds(['add', 'one', '1'])),
     addLinesRate: 200_000 / (await seconds(['add', 'many'], lines(200_000))),
     workTrueRate: 2000 / (await seconds(['work', 'few', '--concurrency', '4', '--until-empty', '--', 'true'])),
   };
+}
+
+/** What each adds to a bare `node`, from start to exit, as the median of nine. */
+export async function startUp(_, __, { url }) {
+  const dist = (path) => fileURLToPath(new URL(`../dist/${path}`, import.meta.url));
+  const firstAdd = `const { open } = await import(process.argv[1]); const waybill = await open(process.argv[2]);
+    await waybill.queue('first').add(1); await waybill.close();`;
+  const programs = {
+    bare: () => ['-e', ''],
+    firstAddMs: () => ['--input-type=module', '-e', firstAdd, dist('index.js'), url],
+    newFolderMs: (round) => ['--input-type=module', '-e', firstAdd, dist('index.js'), `${url}/${round}`],
+    helpMs: () => [dist('cli/main.js'), '--help'],
+  };
+  const times = {};
+  for (const [name, argsOf] of Object.entries(programs)) {
+    const all = [];
+    for (let round = 0; round < 9; round++)
+      all.push((await timed(() => execFileSync(process.execPath, argsOf(round))))[0]);
+    times[name] = 1000 * median(all) - (times.bare ?? 0);
+  }
+  return times;
 }
 
 /** Tasks committed a second, while 50 clients add 10 at a time, and 50 get and commit 10. */

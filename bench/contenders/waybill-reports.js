@@ -1,4 +1,5 @@
 import { Waybill } from '../../dist/waybill.js';
+import { startSink } from '../servers.js';
 import { connect as connectWaybill } from './waybill.js';
 
 export async function connect(spec) {
@@ -8,8 +9,7 @@ export async function connect(spec) {
     ...client,
     callers: 64,
     async declare(role, topic) {
-      // No release is due before the run ends, so this destination is never called.
-      await waybill[role].configure(topic, role === 'shuffler' ? { to: { url: 'http://127.0.0.1:9' } } : {});
+      await waybill[role].configure(topic, role === 'shuffler' ? { to: { url: await startSink() } } : {});
       return waybill[role].publicKey();
     },
     submit: (envelope) => waybill.shuffler.submit(envelope),
