@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { blobLocation, s3Options } from './blob-location.js';
 import type { S3Settings } from './blobs/stores/store.js';
 import type { Target } from './db/connect.js';
+import { usesThread } from './engine/config.js';
 import type { ReplicationOptions } from './links/client/options.js';
 import { roles } from './links/roles.js';
 import type { Clock } from './support/clock.js';
@@ -106,8 +107,8 @@ export function resolveOpen(url: unknown, given: unknown) {
     onError,
     clock,
     random,
-    thread = !clock && !random,
   } = check(openOptions, given ?? {}, 'open()');
+  const thread = usesThread(given ?? {});
   if (thread && (clock || random)) throw invalid("a clock or random can't cross to the engine's thread. Drop `thread`");
 
   const place = placeOf(url);
@@ -127,7 +128,6 @@ export function resolveOpen(url: unknown, given: unknown) {
   return {
     engine: { target, blobs: blobLocation(target, blobs, s3), threads: thread, replication, migrate, busyTimeoutMs },
     presence: { leaseMs, maxBlockedMs, patienceMs: busyTimeoutMs },
-    thread,
     onError,
     clock,
     random,

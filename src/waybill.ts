@@ -1,14 +1,13 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { Blobs } from './blobs/client/blobs.js';
 import { Uploader } from './blobs/client/uploader.js';
-import { Mill } from './blobs/mill/mill.js';
+import type { Mill } from './blobs/mill/mill.js';
 import type { BackendConfig } from './engine/config.js';
 import type { Backend } from './engine/services.js';
 import { Link } from './links/client/link.js';
 import { Links } from './links/client/links.js';
 import { type LinkOptions, readLink } from './links/client/options.js';
 import type { Session as LinksSession } from './links/client/session.js';
-import { type OpenOptions, resolveOpen } from './open-options.js';
 import { Checksums } from './placement/client/checksums.js';
 import { Elections } from './placement/client/elections.js';
 import { type PermitOptions, Permits } from './placement/client/permits.js';
@@ -35,24 +34,10 @@ import { type Clock, systemClock } from './support/clock.js';
 import type { Report } from './support/errors.js';
 import { Gate } from './support/gate.js';
 import { createIdMinter } from './support/ids.js';
-import { createReporter } from './support/reporter.js';
 import { pause } from './support/signals.js';
 import { Tokens } from './tokens/client.js';
 
 type Opened = Backend & Pick<BackendConfig, 'target'> & { mill: Mill };
-
-/**
- * Opens a folder, `:memory:`, a `postgres://` URL or a server's `grpcs://` URL. With no argument it opens `$WAYBILL_URL`, or else
- * `./waybill-data`.
- */
-export async function open(url?: string | URL, options?: OpenOptions): Promise<Waybill> {
-  const { engine, presence, thread, onError, clock, random } = resolveOpen(url, options);
-  const report = createReporter(onError);
-  const backend = thread
-    ? await (await import('./engine/thread.js')).openOnThread(engine, report)
-    : await (await import('./engine/backend.js')).openBackend(engine, { report, clock, random });
-  return new Waybill({ ...backend, target: engine.target, mill: new Mill(thread) }, presence, clock, report);
-}
 
 export class Waybill implements AsyncDisposable {
   readonly blobs: Blobs;

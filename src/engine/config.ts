@@ -24,3 +24,8 @@ export interface Hooks {
   /** Replaces the network, in simulations. */
   dial?: Dial;
 }
+
+/** By default the engine has a thread of its own, unless it is given what can't cross to one. */
+export function usesThread({ thread, clock, random }: Partial<Hooks> & { thread?: boolean }): boolean {
+  return thread ?? (!clock && !random);
+}

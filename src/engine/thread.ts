@@ -7,66 +7,68 @@ import type { Backend } from './services.js';
 
 const bundleRemedy = 'In a bundle, leave waybill external or pass { thread: false }';
 
-/** Opens a backend on a thread of its own. engine-thread.ts is the other end. */
-export async function openOnThread(config: BackendConfig, report: Report): Promise<Backend> {
-  // A CommonJS bundle has no URL to find the thread's code by.
-  demand(import.meta.url !== undefined, bundleRemedy);
-  const { line, quit, quitWithProcess } = createQuitLine();
-  // The application's flags, such as --input-type or a loader, are not meant for this thread.
-  const thread = new Worker(new URL('./engine-thread.js', import.meta.url), {
-    execArgv: [],
-    name: 'waybill',
-    // Half the default. Its garbage is short-lived, and the rest would only be resident memory.
-    resourceLimits: { maxYoungGenerationSizeMb: 24 },
-    workerData: line,
-    transferList: [line.port],
-  });
-  quitWithProcess(thread);
-  const exited = new Promise((resolve) => thread.once('exit', resolve));
-  const stop = () => {
-    thread.ref();
-    quit();
-    return exited;
-  };
+/** A thread for one backend, which starts loading at once. engine-thread.ts is the other end. */
+export class EngineThread {
+  readonly #quitLine = createQuitLine();
+  readonly #thread: Worker;
+  readonly #exited: Promise<unknown>;
+  readonly #channel: Channel;
+  #report: Report | undefined;
+  #opened = false;
 
-  const channel = new Channel(thread, 'application', () => (trouble) => {
-    const { code, message } = trouble as { code: ErrorCode; message: string };
-    report(new WaybillError(code, message));
-  });
-
-  let opened = false;
-  thread.on('error', (cause) => {
-    const remedy = opened ? 'Restart the process' : bundleRemedy;
-    const error = new WaybillError('INTERNAL', `Waybill's thread failed: ${messageOf(cause)}. ${remedy}.`, { cause });
-    channel.fail(error);
-    if (opened) report(error);
-  });
-  thread.on('exit', () => channel.fail(closedError()));
-
-  // Loaded only now, while the thread loads its own code.
-  const loading = import('./services.js');
-  try {
-    await channel.call('open', config);
-    opened = true;
-  } catch (error) {
-    await stop();
-    throw error;
+  constructor() {
+    // A CommonJS bundle has no URL to find the thread's code by.
+    demand(import.meta.url !== undefined, bundleRemedy);
+    const { line, quitWithProcess } = this.#quitLine;
+    this.#thread = new Worker(new URL('./engine-thread.js', import.meta.url), {
+      // The application's flags, such as --input-type or a loader, are not meant for this thread.
+      execArgv: [],
+      name: 'waybill',
+      // Half the default. Its garbage is short-lived, and the rest would only be resident memory.
+      resourceLimits: { maxYoungGenerationSizeMb: 24 },
+      workerData: line,
+      transferList: [line.port],
+    });
+    quitWithProcess(this.#thread);
+    this.#exited = new Promise((resolve) => this.#thread.once('exit', resolve));
+    this.#channel = new Channel(this.#thread, 'application', () => this.#hearTrouble);
+    this.#thread.on('error', this.#fail).on('exit', () => this.#channel.fail(closedError()));
   }
 
-  const { clientServices, mapMethods, streamsReplies } = await loading;
-  return {
-    services: mapMethods(clientServices, (method, service) => {
-      const name = `${service}.${method.localName}`;
-      if (streamsReplies(method)) return (request, call) => channel.stream(name, request, call);
-      return (request, call) => channel.call(name, request, call);
-    }),
+  async open(config: BackendConfig, report: Report): Promise<Backend> {
+    const channel = this.#channel;
+    this.#report = report;
+    const [{ clientServices, mapMethods, streamsReplies }] = await Promise.all([
+      import('./services.js'),
+      channel.call('open', config),
+    ]);
+    this.#opened = true;
 
-    async close() {
-      try {
-        await channel.call('close', undefined);
-      } finally {
-        await stop();
-      }
-    },
+    return {
+      services: mapMethods(clientServices, (method, service) => {
+        const name = `${service}.${method.localName}`;
+        if (streamsReplies(method)) return (request, call) => channel.stream(name, request, call);
+        return (request, call) => channel.call(name, request, call);
+      }),
+      close: async () => void (await channel.call('close', undefined).finally(() => this.stop())),
+    };
+  }
+
+  async stop(): Promise<void> {
+    this.#thread.ref();
+    this.#quitLine.quit();
+    await this.#exited;
+  }
+
+  readonly #hearTrouble = (trouble: unknown): void => {
+    const { code, message } = trouble as { code: ErrorCode; message: string };
+    this.#report?.(new WaybillError(code, message));
+  };
+
+  readonly #fail = (cause: unknown): void => {
+    const remedy = this.#opened ? 'Restart the process' : bundleRemedy;
+    const error = new WaybillError('INTERNAL', `Waybill's thread failed: ${messageOf(cause)}. ${remedy}.`, { cause });
+    this.#channel.fail(error);
+    if (this.#opened) this.#report?.(error);
   };
 }
