@@ -3,8 +3,8 @@
 import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { parseArgs, promisify } from 'node:util';
-import { servers } from '../servers.js';
 import { format, printTable } from '../figures.js';
+import { servers } from '../servers.js';
 import { tasks } from './tasks.js';
 
 const interfaces = {

@@ -1,4 +1,5 @@
 import { abortError, asWaybillError, type ErrorCode, WaybillError } from '../support/errors.js';
+import { gatherTick } from '../support/gather.js';
 import { movablesOf } from '../support/movables.js';
 import type { Call, Caller } from '../support/service.js';
 import { onAbort } from '../support/signals.js';
@@ -45,7 +46,7 @@ export class Channel {
   readonly #readers = new Map<number, Reader>();
   readonly #sources = new Map<number, AsyncIterator<unknown>>();
   readonly #aborts = new Map<number, AbortController>();
-  #outbox: Message[] = [];
+  readonly #send = gatherTick<Message>((messages) => this.#port.postMessage(messages, messages.flatMap(parcelOf))).add;
   #lastId = 0;
   #failure: unknown;
 
@@ -188,16 +189,6 @@ export class Channel {
     this.#aborts.delete(last[1]);
     this.#send(last);
   }
-
-  #send(message: Message): void {
-    if (this.#outbox.push(message) === 1) process.nextTick(this.#flush);
-  }
-
-  readonly #flush = (): void => {
-    const messages = this.#outbox;
-    this.#outbox = [];
-    this.#port.postMessage(messages, messages.flatMap(parcelOf));
-  };
 }
 
 /** A parcel of chunks is given away with its request or reply, so it moves across if it is not shared. */

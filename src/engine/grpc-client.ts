@@ -1,27 +1,16 @@
 import { Readable, type Writable } from 'node:stream';
 import type { DescMethod } from '@bufbuild/protobuf';
-import { Client, credentials, Metadata, type ServiceError, status } from '@grpc/grpc-js';
-import { abortError, closedError, type ErrorCode, WaybillError } from '../support/errors.js';
+import { type Client, Metadata, type ServiceError, status } from '@grpc/grpc-js';
+import { abortError, closedError, type ErrorCode, hasCode, WaybillError } from '../support/errors.js';
 import type { ServerTarget } from '../support/server-target.js';
 import { onAbort } from '../support/signals.js';
-import { type Codec, codeTrailer, maxReplyBytes } from '../support/wire.js';
+import { asItIs, type Codec, codeTrailer } from '../support/wire.js';
+import { createChannel } from './grpc-channel.js';
 import { type Method, streamsRequests } from './services.js';
+import { Tunnel, type TunnelStream } from './tunnel.js';
 
-const channelOptions = {
-  'grpc.max_receive_message_length': maxReplyBytes,
-  'grpc.initial_reconnect_backoff_ms': 100,
-  'grpc.max_reconnect_backoff_ms': 1000,
-  'grpc.keepalive_time_ms': 10_000,
-  'grpc.keepalive_timeout_ms': 20_000,
-  'grpc-node.flow_control_window': 4 * 1024 * 1024,
-  'grpc.use_local_subchannel_pool': 1,
-  // The token must go to the address given, and not to a proxy named in the environment.
-  'grpc.enable_http_proxy': 0,
-  // Which calls are safe to repeat is decided in retry.ts.
-  'grpc.enable_retries': 0,
-  'grpc.enable_channelz': 0,
-  'grpc.service_config_disable_resolution': 1,
-};
+/** A larger request would keep the others of its tunnel waiting. */
+const maxTunnelledBytes = 1024 * 1024;
 
 /** Calls a node over gRPC, and moves to its next server when one can't be reached. */
 export class GrpcClient {
@@ -30,17 +19,16 @@ export class GrpcClient {
   readonly #metadata = new Metadata();
   /** The calls under way, and the server that each is on. */
   readonly #calls = new Map<{ cancel(): void }, number>();
+  readonly #tunnelCodec: Codec | undefined;
+  #tunnel: Tunnel | undefined;
   #current = 0;
   #closed = false;
 
-  constructor(target: ServerTarget) {
-    const { tls } = target;
-    const pem = (text: string | undefined) => (text === undefined ? null : Buffer.from(text));
-    const security = tls
-      ? credentials.createSsl(pem(tls.ca), pem(tls.key), pem(tls.cert))
-      : credentials.createInsecure();
+  /** Given the codec of `Tunnel.Carry`, it sends by tunnel the calls that have neither a signal nor a timeout. */
+  constructor(target: ServerTarget, tunnelCodec?: Codec) {
     this.#target = target;
-    this.#clients = target.addresses.map((address) => new Client(`dns:${address}`, security, channelOptions));
+    this.#tunnelCodec = tunnelCodec;
+    this.#clients = target.addresses.map((address) => createChannel(address, target.tls));
     if (target.token) this.#metadata.set('authorization', `Bearer ${target.token}`);
   }
 
@@ -63,26 +51,56 @@ export class GrpcClient {
     for (const client of this.#clients) client.close();
   }
 
-  #call(codec: Codec, request: object, signal: AbortSignal | undefined, timeoutMs?: number): Promise<unknown> {
+  async #call(codec: Codec, message: object, signal: AbortSignal | undefined, timeoutMs?: number): Promise<unknown> {
+    const request = codec.requestSerialize(message);
+    const reply =
+      this.#tunnelCodec && !signal && timeoutMs === undefined && request.length <= maxTunnelledBytes
+        ? this.#callByTunnel(this.#tunnelCodec, codec.path, request)
+        : this.#callAlone(codec.path, request, signal, timeoutMs);
+    return codec.responseDeserialize((await reply) as Buffer);
+  }
+
+  #callAlone(path: string, request: Buffer, signal: AbortSignal | undefined, timeoutMs?: number): Promise<unknown> {
+    this.#tunnel?.flush();
     return new Promise((resolve, reject) => {
       const server = this.#current;
       const options = timeoutMs === undefined ? {} : { deadline: Date.now() + timeoutMs };
-      const { path, requestSerialize: encode, responseDeserialize: decode } = codec;
-      const call = this.#client().makeUnaryRequest(
-        path,
-        encode,
-        decode,
-        request,
-        this.#metadata,
-        options,
-        (error, reply) => {
-          untrack();
-          if (error) reject(this.#explain(error, server, signal));
-          else resolve(reply);
-        },
-      );
+      const settle = (error: ServiceError | null, reply?: Buffer) => {
+        untrack();
+        if (error) reject(this.#explain(error, server, signal));
+        else resolve(reply);
+      };
+      const call = this.#client().makeUnaryRequest(path, asItIs, asItIs, request, this.#metadata, options, settle);
       const untrack = this.#track(call, signal);
     });
+  }
+
+  #callByTunnel(tunnelCodec: Codec, path: string, request: Buffer): Promise<unknown> {
+    const server = this.#current;
+    if (!this.#tunnel?.open) this.#tunnel = this.#openTunnel(tunnelCodec);
+    return this.#tunnel.call(path, request).catch((error) => {
+      if (hasCode(error, 'UNAVAILABLE')) this.#leave(server, false);
+      throw error;
+    });
+  }
+
+  #openTunnel(codec: Codec): Tunnel {
+    const server = this.#current;
+    const stream = this.#openStream(codec);
+    const tunnel = new Tunnel(stream as TunnelStream);
+    const untrack = this.#track(stream, undefined);
+    const end = (error: WaybillError) => {
+      untrack();
+      tunnel.end(error);
+    };
+    stream.on('error', (error) => end(this.#explain(error as ServiceError, server, undefined)));
+    // A server answers every call before it ends, but a proxy may not wait for that.
+    stream.on('end', () => end(this.#unreachable(server, 'the stream ended early')));
+    return tunnel;
+  }
+
+  #openStream({ path, requestSerialize, responseDeserialize }: Codec) {
+    return this.#client().makeBidiStreamRequest(path, requestSerialize, responseDeserialize, this.#metadata);
   }
 
   async *#stream(
@@ -91,8 +109,7 @@ export class GrpcClient {
     signal: AbortSignal | undefined,
   ): AsyncIterable<unknown> {
     const server = this.#current;
-    const { path, requestSerialize: encode, responseDeserialize: decode } = codec;
-    const call = this.#client().makeBidiStreamRequest(path, encode, decode, this.#metadata);
+    const call = this.#openStream(codec);
     // A failure of the call shows in its replies.
     Readable.from(requests, { highWaterMark: 1 })
       .on('error', () => call.cancel())
@@ -139,10 +156,14 @@ export class GrpcClient {
     if (error.code === status.RESOURCE_EXHAUSTED && /larger than max/.test(error.details)) {
       return new WaybillError('TOO_LARGE', `${error.details}. Send less in one call.`);
     }
-    const remedy = 'Check that it runs, its address, and whether it uses TLS.';
+    return this.#unreachable(server, error.details.replace(/\.? Resolution note: $/, ''));
+  }
+
+  #unreachable(server: number, why: string): WaybillError {
+    const remedy = 'Check that it runs, its address, and whether it uses TLS';
     return new WaybillError(
       'UNAVAILABLE',
-      `The server at ${address} can't be reached: ${error.details.replace(/\.? Resolution note: $/, '')}. ${remedy}`,
+      `The server at ${this.#target.addresses[server]} can't be reached: ${why}. ${remedy}.`,
     );
   }
 
@@ -150,6 +171,8 @@ export class GrpcClient {
   #leave(server: number, hung: boolean): void {
     if (server !== this.#current || this.#clients.length === 1) return;
     this.#current = (server + 1) % this.#clients.length;
+    this.#tunnel?.flush();
+    this.#tunnel = undefined;
     if (hung) for (const [call, on] of this.#calls) if (on === server) call.cancel();
   }
 }

@@ -1,6 +1,7 @@
 import type { DescMethod } from '@bufbuild/protobuf';
 import { Heartbeats } from '../generated/waybill/v1/heartbeats_pb.js';
 import { Tokens } from '../generated/waybill/v1/tokens_pb.js';
+import { Tunnel } from '../generated/waybill/v1/tunnel_pb.js';
 import { hasCode } from '../support/errors.js';
 import type { ServerTarget } from '../support/server-target.js';
 import { loadCodecs } from '../support/wire.js';
@@ -9,8 +10,8 @@ import { mapMethods, servedMethods, servedServices } from './services.js';
 
 /** Connects to a node's servers, and checks that one of them accepts the token. */
 export async function connectToServer(target: ServerTarget, timeoutMs: number) {
-  const client = new GrpcClient(target);
-  const codecOf = loadCodecs(servedMethods);
+  const codecOf = loadCodecs([...servedMethods, Tunnel.method.carry]);
+  const client = new GrpcClient(target, codecOf(Tunnel.method.carry));
   const services = mapMethods(servedServices, (method) =>
     client.methodFor(method, codecOf(method), timeouts(timeoutMs).get(method)),
   );

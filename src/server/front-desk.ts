@@ -24,7 +24,7 @@ import { checkerOf, checkInTurns } from './check-request.js';
 import { Sessions } from './dashboard/sessions.js';
 import { deliver } from './deliver.js';
 import type { Visit } from './visit.js';
-import { Visits } from './visits.js';
+import { type Kind, Visits } from './visits.js';
 
 /** Runs a request from outside, once it has been authorized and checked. */
 type Guarded = (request: object, visit: Visit) => unknown;
@@ -57,9 +57,9 @@ export class FrontDesk {
   }
 
   /** Comes before the request is read, so a stranger can make the server hold nothing. */
-  async admit(authorization: string | undefined): Promise<Visit> {
+  async admit(authorization: string | undefined, kind?: Kind): Promise<Visit> {
     const authenticate = () => this.#authenticator.authenticate(authorization);
-    return this.visits.begin(await authenticate(), authenticate);
+    return this.visits.begin(await authenticate(), authenticate, kind);
   }
 
   /** Calls a served method as the visit's token. */

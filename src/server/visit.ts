@@ -55,10 +55,11 @@ export class Visit {
     this.#account.bytes += bytes;
   }
 
-  /** For a call that streams its requests: all that it has held so far has been passed on. */
-  release(): void {
-    if (this.#account.visits.has(this)) this.#account.bytes -= this.bytes;
-    this.bytes = 0;
+  /** For a call that streams its requests: this much of what it holds has been passed on. */
+  release(bytes: number): void {
+    const freed = Math.min(bytes, this.bytes);
+    if (this.#account.visits.has(this)) this.#account.bytes -= freed;
+    this.bytes -= freed;
   }
 
   /** Like `hold`, for its reply, before that is encoded. */

@@ -5,13 +5,16 @@ import { type Account, overloaded, Visit } from './visit.js';
 
 const recheckMs = 500;
 
+/** Tunnels have a share of their own, or they could leave no room for the calls that they carry. */
+export type Kind = 'calls' | 'tunnels';
+
 /** A listener that takes no tokens has the empty hash, and an account under a name that no hash has. */
 const accountOf = ({ hash, token }: Bearer) => hash || `#${token.name}`;
 
 /** Every call under way, by token: it limits each token's share, and ends the calls of one that is revoked. */
 export class Visits {
   readonly hungUp = new WaybillError('ABORTED', 'The client hung up.');
-  readonly #accounts = new Map<string, Account>();
+  readonly #accounts = { calls: new Map<string, Account>(), tunnels: new Map<string, Account>() };
   readonly #maxCalls: number;
   readonly #timer: NodeJS.Timeout;
   #stopping: WaybillError | undefined;
@@ -27,14 +30,14 @@ export class Visits {
   }
 
   /** `confirm` rejects if the bearer's token has gone since. */
-  begin(bearer: Bearer, confirm?: () => Promise<unknown>): Visit {
+  begin(bearer: Bearer, confirm?: () => Promise<unknown>, kind: Kind = 'calls'): Visit {
     if (this.#stopping) throw this.#stopping;
-    const account = getOrCreate(this.#accounts, accountOf(bearer), () => ({
+    const account = getOrCreate(this.#accounts[kind], accountOf(bearer), () => ({
       visits: new Set<Visit>(),
       bytes: 0,
       maxCalls: this.#maxCalls,
     }));
-    if (account.visits.size >= this.#maxCalls) throw overloaded('calls');
+    if (account.visits.size >= this.#maxCalls) throw overloaded(kind);
     return new Visit(bearer, account, confirm);
   }
 
@@ -42,16 +45,25 @@ export class Visits {
   stop(): void {
     clearInterval(this.#timer);
     this.#stopping = new WaybillError('UNAVAILABLE', 'The server is stopping. Try again, or try another.');
-    for (const { visits } of this.#accounts.values()) for (const visit of visits) visit.interrupt(this.#stopping);
+    this.#interrupt(() => true, this.#stopping);
   }
 
   async #recheck(authenticator: Authenticator): Promise<void> {
-    for (const [hash, { visits }] of this.#accounts) if (visits.size === 0) this.#accounts.delete(hash);
-    const hashes = [...this.#accounts.keys()].filter((key) => !key.startsWith('#'));
-    if (hashes.length === 0) return;
-    const valid = await authenticator.stillValid(hashes);
-    for (const hash of hashes.filter((hash) => !valid.has(hash))) {
-      for (const visit of this.#accounts.get(hash)?.visits ?? []) visit.interrupt(unauthenticatedError());
+    const hashes = new Set<string>();
+    for (const accounts of Object.values(this.#accounts)) {
+      for (const [key, { visits }] of accounts) {
+        if (visits.size === 0) accounts.delete(key);
+        else if (!key.startsWith('#')) hashes.add(key);
+      }
+    }
+    if (hashes.size === 0) return;
+    const valid = await authenticator.stillValid([...hashes]);
+    this.#interrupt((key) => hashes.has(key) && !valid.has(key), unauthenticatedError());
+  }
+
+  #interrupt(chosen: (key: string) => boolean, reason: WaybillError): void {
+    for (const accounts of Object.values(this.#accounts)) {
+      for (const [key, { visits }] of accounts) if (chosen(key)) for (const visit of visits) visit.interrupt(reason);
     }
   }
 }

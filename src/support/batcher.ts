@@ -1,4 +1,5 @@
-import { batchLength } from './limits.js';
+import { gatherTick } from './gather.js';
+import { inBatches } from './limits.js';
 import { runTogether, type Traits } from './together.js';
 
 interface Pending<Item, Result> {
@@ -12,7 +13,12 @@ export class Batcher<Item, Result> {
   readonly #send: (items: Item[]) => Promise<Result[]>;
   readonly #bytesOf: (item: Item) => number;
   readonly #traits: Traits | undefined;
-  #pending: Pending<Item, Result>[] = [];
+  readonly #pending = gatherTick<Pending<Item, Result>>((all) => {
+    for (const batch of inBatches(all, ({ item }) => this.#bytesOf(item)))
+      void runTogether(batch, this.#settle, this.#traits);
+  });
+  /** Sends what is waiting now, ahead of whatever the caller sends next. */
+  readonly flush = this.#pending.flush;
 
   /** `send` gives a result for each item. */
   constructor(send: (items: Item[]) => Promise<Result[]>, bytesOf: (item: Item) => number = () => 0, traits?: Traits) {
@@ -22,18 +28,8 @@ export class Batcher<Item, Result> {
   }
 
   submit(item: Item): Promise<Result> {
-    return new Promise((resolve, reject) => {
-      if (this.#pending.push({ item, resolve, reject }) === 1) process.nextTick(this.flush);
-    });
+    return new Promise((resolve, reject) => this.#pending.add({ item, resolve, reject }));
   }
-
-  /** Sends what is waiting now, ahead of whatever the caller sends next. */
-  readonly flush = (): void => {
-    while (this.#pending.length > 0) {
-      const length = batchLength(this.#pending, ({ item }) => this.#bytesOf(item));
-      void runTogether(this.#pending.splice(0, length), this.#settle, this.#traits);
-    }
-  };
 
   readonly #settle = async (batch: Pending<Item, Result>[]): Promise<void> => {
     const results = await this.#send(batch.map(({ item }) => item));

@@ -13,6 +13,9 @@ export const maxReplyBytes = 128 * 1024 * 1024;
 /** A failed call's trailer of this name holds its WaybillError code. */
 export const codeTrailer = 'waybill-code';
 
+/** The codec of a message that is encoded elsewhere. */
+export const asItIs = (bytes: Buffer) => bytes;
+
 /**
  * Gives each method's encoder and decoder, for plain objects. They are compiled from the proto files
  * by protobuf.js, whose generated code is several times quicker than walking the descriptors.

@@ -31,6 +31,12 @@ describe.skipIf(!has.openssl)('with TLS', () => {
     await expect(place.open()).rejects.toEqual(failure('UNAVAILABLE', /certificate/));
   });
 
+  test('a trusted certificate for another address is refused', async () => {
+    const own = certificate('192.0.2.1');
+    const place = await ServedPlace.start(undefined, { tls: own });
+    await expect(place.open({ tls: { ca: own.cert } })).rejects.toEqual(failure('UNAVAILABLE', /127.0.0.1 is not in/));
+  });
+
   test('given a CA, both ports require a client certificate that it signed', async () => {
     const [own, client, stranger] = [certificate(), certificate(), certificate()];
     const place = await ServedPlace.start(undefined, { tls: { ...own, ca: client.cert } });

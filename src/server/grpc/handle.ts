@@ -1,4 +1,4 @@
-import { once } from 'node:events';
+import { on, once } from 'node:events';
 import type { DescMessage } from '@bufbuild/protobuf';
 import { Metadata, type Server, type ServerDuplexStream } from '@grpc/grpc-js';
 import { isStream } from '../../engine/channel.js';
@@ -6,13 +6,13 @@ import { limitEncodedItems } from '../../support/count-items.js';
 import { messageOf, WaybillError } from '../../support/errors.js';
 import { batchLimits } from '../../support/limits.js';
 import { untilAborted } from '../../support/signals.js';
-import { type Codec, codeTrailer } from '../../support/wire.js';
+import { asItIs, type Codec, codeTrailer } from '../../support/wire.js';
 import type { FrontDesk } from '../front-desk.js';
 import { statuses } from '../statuses.js';
 import type { Visit } from '../visit.js';
 import { countRequestBytes, limitRequestSize, widenWindow } from './inbound.js';
 
-type Stream = ServerDuplexStream<Buffer, Buffer>;
+export type Stream = ServerDuplexStream<Buffer, Buffer>;
 
 export interface Route {
   input: DescMessage;
@@ -21,17 +21,20 @@ export interface Route {
   streamsRequests?: boolean;
   admit(metadata: Metadata, call: Pick<Stream, 'getPeer'>): Visit | Promise<Visit>;
   /** Gives one reply, or a stream of them. */
-  run(request: never, visit: Visit): unknown;
+  run(request: never, visit: Visit, stream: Stream): unknown;
 }
 
-const asItIs = (bytes: Buffer) => bytes;
+/** What comes before each message. */
+const framingBytes = 5;
+
+export const authorizationOf = (metadata: Metadata) => metadata.get('authorization')[0]?.toString();
 
 /**
  * Serves one method. On the wire every kind of call is a two-way stream, and taking it as one lets us
  * check the token before reading the request, and tell a malformed request from a fault of our own.
  */
 export function addRoute(server: Server, desk: FrontDesk, requestTimeoutMs: number, route: Route): void {
-  const { codec, admit, run, maxRequestBytes } = route;
+  const { codec, admit, run } = route;
 
   async function handle(stream: Stream): Promise<void> {
     const visit = await admit(stream.metadata, stream);
@@ -40,14 +43,12 @@ export function addRoute(server: Server, desk: FrontDesk, requestTimeoutMs: numb
     stream.once('cancelled', () => visit.end(desk.visits.hungUp));
 
     const { call } = stream as unknown as { call: unknown };
-    const maxBytes = typeof maxRequestBytes === 'number' ? maxRequestBytes : maxRequestBytes(stream.metadata);
+    const maxBytes = maxBytesOf(route, stream.metadata);
     limitRequestSize(call, maxBytes);
     if (maxBytes > batchLimits.bytes) widenWindow(call);
     countRequestBytes(call, (length) => visit.hold(length));
-    const result = await run(
-      (route.streamsRequests ? readAll(stream, visit) : await readOne(stream, visit)) as never,
-      visit,
-    );
+    const request = route.streamsRequests ? readAll(stream, visit) : await readOne(stream, visit);
+    const result = await run(request as never, visit, stream);
     if (isStream(result)) {
       for await (const reply of result) {
         if (!stream.write(codec.responseSerialize(reply as object)))
@@ -69,22 +70,32 @@ export function addRoute(server: Server, desk: FrontDesk, requestTimeoutMs: numb
   }
 
   async function* readAll(stream: Stream, visit: Visit): AsyncIterable<object> {
-    for await (const bytes of stream.iterator({ destroyOnReturn: false })) {
+    // The stream's own iterator would destroy it when the call fails, before its status has left.
+    for await (const [bytes] of on(stream, 'data', { close: ['end', 'cancelled'], highWaterMark: 1 })) {
       await visit.confirm?.();
-      visit.release();
+      visit.release(framingBytes + bytes.length);
       yield decode(route, bytes);
     }
   }
 
   function fail(stream: Stream, thrown: unknown): void {
-    const { code, message } = desk.explain(thrown);
+    const { code, message } = describeFailure(desk, thrown);
     const metadata = new Metadata();
     metadata.set(codeTrailer, code);
-    stream.emit('error', { code: statuses[code][0], message: message.slice(0, 2000).toWellFormed(), metadata });
+    stream.emit('error', { code: statuses[code][0], message, metadata });
   }
 
   const handler = (stream: Stream) => void handle(stream).catch((error) => fail(stream, error));
   server.register(codec.path, handler, asItIs, asItIs, 'bidi');
+}
+
+export function maxBytesOf({ maxRequestBytes }: Route, metadata: Metadata): number {
+  return typeof maxRequestBytes === 'number' ? maxRequestBytes : maxRequestBytes(metadata);
+}
+
+export function describeFailure(desk: FrontDesk, thrown: unknown) {
+  const { code, message } = desk.explain(thrown);
+  return { code, message: message.slice(0, 2000).toWellFormed() };
 }
 
 function readRequest(stream: Stream, timeoutMs: number): Promise<Buffer> {
@@ -102,7 +113,7 @@ function readRequest(stream: Stream, timeoutMs: number): Promise<Buffer> {
   });
 }
 
-function decode({ input, codec }: Route, bytes: Buffer): object {
+export function decode({ input, codec }: Route, bytes: Buffer): object {
   try {
     limitEncodedItems(input, bytes);
     return codec.requestDeserialize(bytes);

@@ -1,4 +1,5 @@
-import { servedMethods, streamsRequests } from '../../engine/services.js';
+import type { DescMethod } from '@bufbuild/protobuf';
+import { servedMethods, streamsReplies, streamsRequests } from '../../engine/services.js';
 import type { Address } from '../../support/network.js';
 import { loadCodecs } from '../../support/wire.js';
 import { maxRequestBytes } from '../check-request.js';
@@ -7,25 +8,31 @@ import type { Listener } from '../listener.js';
 import type { Settings } from '../options.js';
 import type { Door } from '../reports/door.js';
 import { submit, submitRoute } from '../reports/grpc.js';
-import { addRoute } from './handle.js';
+import { addRoute, authorizationOf, type Route } from './handle.js';
 import { createGrpcServer, listen } from './listen.js';
 import { addOpenServices, limitOpenServices } from './open-services.js';
+import { carry, tunnelRoute } from './tunnel.js';
 
 /** Serves every method of the served services, with reflection and the standard health service beside them. */
 export async function listenGrpc(desk: FrontDesk, address: Address, settings: Settings, door: Door): Promise<Listener> {
   const server = createGrpcServer([limitOpenServices()]);
-  const codecOf = loadCodecs(servedMethods);
-  addRoute(server, desk, settings.requestTimeoutMs, submitRoute(desk, door, codecOf(submit)));
-  for (const method of servedMethods.filter((each) => each !== submit)) {
-    addRoute(server, desk, settings.requestTimeoutMs, {
-      input: method.input,
-      codec: codecOf(method),
-      maxRequestBytes: maxRequestBytes(method),
-      streamsRequests: streamsRequests(method),
-      admit: (metadata) => desk.admit(metadata.get('authorization')[0]?.toString()),
-      run: (request, visit) => desk.call(method, request, visit),
-    });
+  const codecOf = loadCodecs([...servedMethods, carry]);
+  const routeOf = (method: DescMethod): Route => ({
+    input: method.input,
+    codec: codecOf(method),
+    maxRequestBytes: maxRequestBytes(method),
+    streamsRequests: streamsRequests(method),
+    admit: (metadata) => desk.admit(authorizationOf(metadata)),
+    run: (request, visit) => desk.call(method, request, visit),
+  });
+
+  const unary = new Map<string, Route>();
+  for (const method of servedMethods) {
+    const route = method === submit ? submitRoute(desk, door, codecOf(submit)) : routeOf(method);
+    addRoute(server, desk, settings.requestTimeoutMs, route);
+    if (!streamsReplies(method)) unary.set(route.codec.path, route);
   }
+  addRoute(server, desk, settings.requestTimeoutMs, tunnelRoute(desk, unary, codecOf(carry)));
 
   const announceStop = addOpenServices(server);
 

@@ -1,11 +1,10 @@
-import type { Metadata } from '@grpc/grpc-js';
 import { Shuffler } from '../../generated/waybill/v1/shuffler_pb.js';
 import { totalLength } from '../../shuffler/format/bytes.js';
 import type { SubmitRequest } from '../../shuffler/messages.js';
 import type { Codec } from '../../support/wire.js';
 import { maxRequestBytes } from '../check-request.js';
 import type { FrontDesk } from '../front-desk.js';
-import type { Route } from '../grpc/handle.js';
+import { authorizationOf, type Route } from '../grpc/handle.js';
 import type { Door } from './door.js';
 
 export const { submit } = Shuffler.method;
@@ -18,7 +17,6 @@ export const addressOf = (call: { getPeer(): string }) => call.getPeer().replace
 
 /** The one served method that may be called without a token. */
 export function submitRoute(desk: FrontDesk, door: Door, codec: Codec): Route {
-  const authorizationOf = (metadata: Metadata) => metadata.get('authorization')[0]?.toString();
   return {
     input: submit.input,
     codec,
