@@ -215,7 +215,8 @@ export async function antri(client) {
   };
   const failed = Promise.all(Array.from({ length: 100 }, (_, n) => repeat(n % 2 ? add : work)));
 
-  await Promise.race([sleep(2000), failed]);
+  // With both cores full, the compiler takes some seconds to warm up.
+  await Promise.race([sleep(6000), failed]);
   const before = committed;
   const [seconds] = await timed(() => Promise.race([sleep(4000), failed]));
   return { rate: (committed - before) / seconds };

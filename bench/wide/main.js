@@ -1,4 +1,4 @@
-// node bench/wide/main.js [--seed TEXT] [--through INTERFACES] [PATTERN]
+// node bench/wide/main.js [--seed TEXT] [--scale FACTOR] [--through INTERFACES] [PATTERN]
 // Times each task whose title matches, through each interface, at a small, a usual and ten times the usual size.
 import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
@@ -16,16 +16,21 @@ const interfaces = {
 };
 
 const { values, positionals } = parseArgs({
-  options: { seed: { type: 'string', default: 'wide' }, through: { type: 'string' } },
+  options: {
+    seed: { type: 'string', default: 'wide' },
+    scale: { type: 'string', default: '1' },
+    through: { type: 'string' },
+  },
   allowPositionals: true,
 });
 const titles = Object.keys(tasks).filter((title) => new RegExp(positionals[0] ?? '').test(title));
+const sizes = Object.fromEntries(titles.map((title) => [title, (tasks[title].usual ?? 1000) * values.scale]));
 const names = values.through?.split(',') ?? Object.keys(interfaces);
 
 async function measure({ server: kind, door }) {
   const server = await servers[kind]();
   try {
-    const spec = JSON.stringify({ ...server, door, titles, seed: values.seed });
+    const spec = JSON.stringify({ ...server, door, sizes, seed: values.seed });
     const { stdout } = await promisify(execFile)(process.execPath, [
       fileURLToPath(new URL('measure.js', import.meta.url)),
       spec,
@@ -45,5 +50,5 @@ const cellOf = (times) =>
     .join(' / ');
 printTable(
   ['Milliseconds for 10, N and 10 N items', 'N', ...names],
-  titles.map((title, row) => [title, format(tasks[title].usual ?? 1000), ...columns.map((all) => cellOf(all[row]))]),
+  titles.map((title, row) => [title, format(sizes[title]), ...columns.map((all) => cellOf(all[row]))]),
 );

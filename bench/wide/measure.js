@@ -31,8 +31,7 @@ async function measure(task, n) {
   return seconds * 1000;
 }
 
-for (const title of spec.titles) {
-  const { usual = 1000 } = tasks[title];
+for (const [title, usual] of Object.entries(spec.sizes)) {
   const times = [];
   // The first is a warm-up.
   for (const n of [door.oneCall ? 10 : usual, 10, usual, 10 * usual]) {

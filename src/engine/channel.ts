@@ -1,8 +1,8 @@
 import { abortError, asWaybillError, type ErrorCode, WaybillError } from '../support/errors.js';
-import { gatherTick } from '../support/gather.js';
 import { movablesOf } from '../support/movables.js';
 import type { Call, Caller } from '../support/service.js';
 import { onAbort } from '../support/signals.js';
+import { Outbox } from './outbox.js';
 import type { Method } from './services.js';
 
 /**
@@ -37,7 +37,7 @@ export function isStream(value: unknown): value is AsyncIterable<unknown> {
   return typeof value === 'object' && value !== null && Symbol.asyncIterator in value;
 }
 
-/** One end of calls and streams between two threads. All that is sent in one tick crosses as one message. */
+/** One end of calls and streams between two threads. */
 export class Channel {
   readonly #port: Port;
   readonly #findMethod: (name: string) => Method;
@@ -46,7 +46,7 @@ export class Channel {
   readonly #readers = new Map<number, Reader>();
   readonly #sources = new Map<number, AsyncIterator<unknown>>();
   readonly #aborts = new Map<number, AbortController>();
-  readonly #send = gatherTick<Message>((messages) => this.#port.postMessage(messages, messages.flatMap(parcelOf))).add;
+  readonly #send = new Outbox<Message>((messages) => this.#port.postMessage(messages, messages.flatMap(parcelOf))).add;
   #lastId = 0;
   #failure: unknown;
 

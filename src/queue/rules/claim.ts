@@ -50,7 +50,7 @@ export async function claimJobs(
     if (!locked) return { jobs: [] };
     if (read.room <= 0) return { jobs: [], heldMs: read.waitMs };
     allowance = read;
-    order.take = Math.max(0, Math.min(order.take, request.take - ahead, read.room));
+    order.take = Math.max(0, Math.min(order.take, request.take - Math.max(0, ahead - read.spare), read.room));
   }
 
   const sticky = settings.sticky && lock === lockNext.usual;

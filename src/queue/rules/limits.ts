@@ -76,6 +76,8 @@ export function startLimitMs({ gatherMs = 0 }: ExchangeRequest): number {
 export class Allowance {
   /** How many jobs may start. */
   room = Infinity;
+  /** How many of those may be claimed ahead, since no other worker will miss them. */
+  spare = 0;
   /** With no room, how long until there may be some, unless a job ends first. */
   waitMs = Infinity;
   readonly #tx: Transaction;
@@ -92,7 +94,7 @@ export class Allowance {
 
   static async read(tx: Transaction, request: ExchangeRequest, settings: Settings): Promise<Allowance> {
     const allowance = new Allowance(tx, request, settings);
-    const { globalConcurrency, rateLimit } = settings;
+    const { globalConcurrency, rateLimit, keyRateLimit } = settings;
     const [counts, readings] = await Promise.all([
       globalConcurrency === undefined ? undefined : countJobs(tx, request.queue),
       rateLimit ? readMeters(tx, rateLimit, [request.queue]) : [],
@@ -100,6 +102,9 @@ export class Allowance {
     const [reading] = readings;
     allowance.#queueReading = reading;
     allowance.room = Math.min((globalConcurrency ?? Infinity) - (counts?.running ?? 0), reading?.room ?? Infinity);
+    if (rateLimit && (globalConcurrency ?? keyRateLimit) === undefined) {
+      allowance.spare = Math.max(0, allowance.room - Math.ceil(rateLimit.max / 2));
+    }
     if (reading && reading.room <= 0) allowance.waitMs = reading.easesAt - tx.now;
     return allowance;
   }

@@ -46,18 +46,19 @@ export interface Route {
   handle(incoming: Incoming): Promise<string | AsyncIterable<string> | Reply>;
 }
 
+type Admitted = FastifyRequest & { visit: Visit };
+
 export function mountRoute(app: FastifyInstance, desk: FrontDesk, route: Route): void {
   const {
     status = 200,
     contentType = 'application/json; charset=utf-8',
     maxBodyBytes = limits.maxPayloadBytes,
   } = route;
-  const visits = new WeakMap<FastifyRequest, Visit>();
 
   async function onRequest(request: FastifyRequest, reply: FastifyReply): Promise<void> {
     const visit = await (route.admit?.(request, reply) ?? desk.admit(request.headers.authorization));
     onFinished(request, reply, () => visit.end(desk.visits.hungUp));
-    visits.set(request, visit);
+    (request as Admitted).visit = visit;
     if (!route.streamsBody) visit.hold(Math.min(Number(request.headers['content-length'] ?? 0), maxBodyBytes));
   }
 
@@ -66,7 +67,7 @@ export function mountRoute(app: FastifyInstance, desk: FrontDesk, route: Route):
     if (request.headers['transfer-encoding'] === undefined || route.streamsBody) return done(null, body);
     async function* counted() {
       for await (const chunk of body.iterator({ destroyOnReturn: false })) {
-        visits.get(request)?.hold(chunk.length);
+        (request as Admitted).visit.hold(chunk.length);
         yield chunk;
       }
     }
@@ -77,7 +78,7 @@ export function mountRoute(app: FastifyInstance, desk: FrontDesk, route: Route):
   };
 
   async function handler(request: FastifyRequest, reply: FastifyReply) {
-    const visit = visits.get(request) as Visit;
+    const { visit } = request as Admitted;
     await visit.confirm?.();
     const { params, method, headers, body } = request as unknown as Incoming;
     const result = await route.handle({
@@ -103,11 +104,10 @@ export function mountRoute(app: FastifyInstance, desk: FrontDesk, route: Route):
 function onFinished({ socket }: FastifyRequest, { raw }: FastifyReply, finish: () => void): void {
   if (socket.destroyed) finish();
   else {
-    socket.setMaxListeners(0).once('close', finish);
-    raw.once('close', () => {
-      socket.off('close', finish);
-      finish();
-    });
+    raw.on('close', finish);
+    if (raw.socket) return;
+    socket.setMaxListeners(0).on('close', finish);
+    raw.on('close', () => socket.off('close', finish));
   }
 }
 
