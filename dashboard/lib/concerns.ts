@@ -41,7 +41,7 @@ function filling(disk: Disk): Concern | undefined {
     subject: disk.holds,
     tone: used < 0.95 ? 'warn' : 'bad',
     title: `The ${disk.holds} disk is ${percent(used)} full`,
-    detail: `${bytes(disk.freeBytes)} is free. Once it is full, writes are refused, purges too. Free some space, or grow it.`,
+    detail: `${bytes(disk.freeBytes)} is free. Once it is full, new jobs are refused. Purge old ones, free some space, or grow it.`,
   };
 }
 

@@ -14,9 +14,14 @@ export interface Way {
   /** The web page that sent them. */
   origin?: string;
   cobalt?: boolean;
-  /** From another shuffler, where they have waited, so that their topic's window is too short. */
-  relayed?: boolean;
+  /** How many other shufflers they have passed through. They have waited there, so their topic's window is too short. */
+  hops?: number;
+  /** How much their address has sent today without a token, in envelopes of the smallest size. */
+  sentToday?: number;
 }
+
+/** An address that has sent more in a day than this share of a topic's capacity is a heavy sender. */
+const lightShare = 1 / 1000;
 
 /** Gives the topic of a report that may come in, and refuses any other. */
 export type Admit = (label: Label, way: Way) => Topic;
@@ -31,7 +36,7 @@ export function admitterOf(topics: Topic[], now: number): Admit {
     const known = byName.get(name);
     if (!known) throw unknownTopic('shuffler', name);
     checkSender(known.topic, way);
-    const first = way.relayed ? oldest : known.first;
+    const first = way.hops ? oldest : known.first;
     if (day >= first && day <= newest) return known.topic;
     throw new WaybillError(
       'INVALID_ARGUMENT',
@@ -53,6 +58,11 @@ function checkSender(topic: Topic, { caller, origin, cobalt }: Way): void {
     !cobalt === !topic.to?.cobalt,
     "Cobalt's reports go only to topics with a Cobalt destination, and no others do",
   );
+}
+
+/** How many reports a topic may hold with this sender's. Heavy senders leave half of it, so one can't lock the rest out. */
+export function roomFor({ capacity, threshold, noise }: Topic, sentToday: number): number {
+  return sentToday > capacity * lightShare ? Math.max(capacity / 2, threshold + noise) : capacity;
 }
 
 /** The topics that are worth looking up. */

@@ -1,11 +1,11 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { hasCode, WaybillError } from '../support/errors.js';
 import { concat } from '../support/groups.js';
-import { type Admit, admitterOf, topicsOf, type Way } from './admission.js';
+import { type Admit, admitterOf, roomFor, topicsOf, type Way } from './admission.js';
 import type { ShufflerContext } from './context.js';
 import { totalLength } from './format/bytes.js';
 import { type SealedReport, unpackReports } from './format/contents.js';
-import { storeArrivals } from './hold/store.js';
+import { type Arrival, storeArrivals } from './hold/store.js';
 import { markOf } from './marks.js';
 import { type Open, Opener } from './opener.js';
 import { readKeys } from './rules/keys.js';
@@ -24,7 +24,9 @@ interface Submission {
 /** Some 128 envelopes of one report. More would make a commit that jobs notice. */
 const groupBytes = 72_000;
 
-export const withMark = (report: SealedReport): Marked => Object.assign(report, { mark: markOf(report, report.body) });
+export function withMark(report: SealedReport, hops?: number): Marked {
+  return Object.assign(report, { mark: markOf(report, report.body, hops) });
+}
 
 /** Opens and stores envelopes. Those that arrive while one group is being opened are the next, and share a commit. */
 export class Intake {
@@ -91,7 +93,12 @@ export class Intake {
   }
 
   async #store(reports: Marked[], way: Way, admit: Admit): Promise<void> {
-    const arrivals = reports.map((report) => ({ ...report, settings: admit(report, way) }));
+    const { hops = 0, sentToday = 0 } = way;
+    const arrivals = reports.map((report): Arrival => {
+      const { topic, crowd, day, body, mark } = report;
+      const settings = admit(report, way);
+      return { topic, crowd, day, body, mark, settings, hops, room: roomFor(settings, sentToday) };
+    });
     await (await this.#context.hold.open()).writeMerged(storeArrivals, arrivals);
   }
 }
@@ -99,7 +106,7 @@ export class Intake {
 async function unseal(envelope: Uint8Array, open: Open): Promise<Marked[]> {
   const contents = await open(envelope);
   try {
-    if (contents) return unpackReports(contents).map(withMark);
+    if (contents) return unpackReports(contents).map((report) => withMark(report));
   } catch (error) {
     if (hasCode(error, 'INVALID_ARGUMENT', 'TOO_LARGE')) throw error;
   }

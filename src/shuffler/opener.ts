@@ -5,6 +5,8 @@ import { type KeyPair, nativeSuite } from './native-suite.js';
 
 /** About a millisecond of work. Jobs share this thread, and get a turn in between. */
 const opensPerTurn = 12;
+/** A large layer counts as one more open for each of these, for the reports that are then read from it. */
+const bytesPerOpen = 2048;
 
 /** Gives a layer's content, or undefined if it doesn't open. */
 export type Open = (layer: Uint8Array, binding?: Uint8Array) => Promise<Uint8Array | undefined>;
@@ -40,7 +42,11 @@ export class Opener {
     this.#imported = keys;
 
     return async (layer, binding) => {
-      if (++this.#opens % opensPerTurn === 0) await nextTurn();
+      if (this.#opens >= opensPerTurn) {
+        this.#opens = 0;
+        await nextTurn();
+      }
+      this.#opens += Math.ceil(layer.length / bytesPerOpen);
       const key = keys.find(({ id }) => id.equals(layer.subarray(0, keyIdBytes)));
       if (!key || !hasLayerSize(this.#role, layer)) return undefined;
       // The suite holds the key itself.

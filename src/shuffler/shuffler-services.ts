@@ -1,6 +1,6 @@
 import type { Intake as IntakeService } from '../generated/waybill/local/intake_pb.js';
 import type { Releases, Shuffler } from '../generated/waybill/v1/shuffler_pb.js';
-import { demand } from '../support/errors.js';
+import { demand, WaybillError } from '../support/errors.js';
 import { batchLimits } from '../support/limits.js';
 import { checkName } from '../support/names.js';
 import type { Caller, Implementation } from '../support/service.js';
@@ -17,6 +17,9 @@ import { continueRemoval } from './removal.js';
 import { keyMethods } from './rules/keys.js';
 import { beginRemoval, configureShuffler, readShuffled, readTopics, unknownTopic } from './rules/topics.js';
 
+/** The longest chain that a report may pass through. */
+const maxShufflers = 4;
+
 interface Services {
   shuffler: Implementation<typeof Shuffler>;
   releases: Implementation<typeof Releases>;
@@ -31,24 +34,32 @@ export function shufflerServices(context: ShufflerContext, receive: Receive, scr
     while (await continueRemoval(context, topic));
   }
 
-  async function shuffleAgain({ topic, crowd, day, release, reports }: ReleaseBatch, caller: Caller): Promise<void> {
-    // Its own reports would pass for replays, and be lost.
+  /** Reports that go round a loop are refused in the end, and so stay with a shuffler, which says why. */
+  async function shuffleAgain(batch: ReleaseBatch, caller: Caller): Promise<void> {
+    const { topic, crowd, day, release, reports } = batch;
+    const hops = Math.max(batch.hops, 1);
+    if (hops >= maxShufflers) {
+      throw new WaybillError(
+        'FORWARDING_LOOP',
+        `These reports have passed through ${hops} shufflers, so they must be going round a loop. Send them to an analyzer.`,
+      );
+    }
     const own = await (await hold.open()).read((tx) => tx.first(findRelease, { topic, release }));
     demand(!own, "This shuffler is its own destination. Give its analyzer's URL");
     reports.forEach(checkSealed);
-    const marked = reports.map((body) => withMark({ topic, crowd, day, body }));
-    await intake.accept(marked, { caller, relayed: true });
+    const marked = reports.map((body) => withMark({ topic, crowd, day, body }, hops));
+    await intake.accept(marked, { caller, hops });
   }
 
   return {
     shuffler: {
       ...keyMethods(db, 'shuffler'),
 
-      async submit({ envelopes, origin }, { caller }) {
+      async submit({ envelopes, origin, sentToday }, { caller }) {
         const most = caller.name === anyone ? 1 : batchLimits.items;
         demand(envelopes.length > 0 && envelopes.length <= most, `Send at least one envelope, and at most ${most}`);
         envelopes.forEach(checkEnvelopeSize);
-        await intake.submit(envelopes, { caller, origin });
+        await intake.submit(envelopes, { caller, origin, sentToday });
         return {};
       },
 
@@ -93,12 +104,12 @@ export function shufflerServices(context: ShufflerContext, receive: Receive, scr
         };
       },
 
-      async accept({ topic, observations }) {
+      async accept({ topic, observations, sentToday }) {
         const reports = observations.map(({ identity, ...rest }) => {
           const report = { ...rest, topic };
           return { ...report, mark: identity && markOf(report, identity) };
         });
-        await intake.accept(reports, { caller: { name: anyone }, cobalt: true });
+        await intake.accept(reports, { caller: { name: anyone }, cobalt: true, sentToday });
         return {};
       },
     },

@@ -77,8 +77,10 @@ test('a link made with no token ends with the admin token, and an unset token do
 test.skipIf(!has.mount)('on a full disk a token or a new link signs in, and signing out drops the cookie', async () => {
   const disk = temporaryFolder();
   const freeSpace = mountSmallDisk(disk);
-  const { server } = (await monitored(new SqlitePlace(join(disk, 'data')))).place;
+  const { server, connect } = (await monitored(new SqlitePlace(join(disk, 'data')))).place;
   const [stored, storedLink] = [await signIn(server), secretOf(await server.signInLink())];
+  // Or small writes would still find room in the log.
+  await (await connect())('pragma wal_checkpoint(truncate)');
   expect(() => writeFileSync(join(disk, 'rest'), Buffer.alloc(4 * 1024 * 1024))).toThrow(/ENOSPC/);
 
   const link = secretOf(await server.signInLink());
@@ -90,6 +92,24 @@ test.skipIf(!has.mount)('on a full disk a token or a new link signs in, and sign
 
   freeSpace();
   expect([(await byToken('whoami')).status, (await byLink('whoami')).status]).toEqual([200, 401]);
+});
+
+test.skipIf(!has.mount).each([100, 50_000])('jobs of %i bytes that fill the disk can be purged', async (bytes) => {
+  const disk = temporaryFolder();
+  mountSmallDisk(disk);
+  const { server, node } = (await monitored(new SqlitePlace(join(disk, 'data')))).place;
+  const queue = node.queue('jobs');
+  const jobs = Array(Math.ceil(5000 / bytes)).fill({ data: 'x'.repeat(bytes) });
+  let added = 0;
+  const fill = async () => {
+    for (;;) added += (await queue.addMany(jobs)).length;
+  };
+  await expect(fill()).rejects.toEqual(failure('DISK_FULL'));
+
+  const send = await signIn(server, { token: server.token });
+  const purged = await send('api/waybill.v1.Queues/Purge', { queue: 'jobs', state: 'waiting' });
+  expect(await purged.json()).toEqual({ changed: added });
+  expect(await queue.addMany(jobs)).toHaveLength(jobs.length);
 });
 
 test('a change from another site, or from a form, is refused even with the cookie', async () => {

@@ -122,26 +122,54 @@ test("a stranger's large envelopes use up its rate sooner", async () => {
 // Elsewhere loopback has only one address.
 const onLinux = test.runIf(process.platform === 'linux');
 
+/** Begins a request from another address than `post`'s, and leaves its body to be sent. */
+async function beginElsewhere(server, bytes) {
+  const headers = { 'content-length': bytes, expect: '100-continue' };
+  const sent = request(`${server.httpUrl}/v1/reports`, { method: 'POST', headers, localAddress: '127.0.0.2' });
+  onTestFinished(() => void sent.destroy());
+  const status = new Promise((resolve) => sent.on('error', resolve).on('response', (got) => resolve(got.statusCode)));
+  await once(sent, 'continue');
+  return { sent, status };
+}
+
+async function postFromElsewhere(server, envelope) {
+  const { sent, status } = await beginElsewhere(server, envelope.length);
+  sent.end(envelope);
+  return status;
+}
+
 onLinux('a stranger that never finishes its requests keeps nobody else out', async () => {
   const settings = { maxCalls: 3, reports: { rateLimit: { max: 2, per: 1 } } };
   const { seal, post, server } = await startServed({ public: true }, settings);
-  const begin = async () => {
-    const headers = { 'content-length': 564, expect: '100-continue' };
-    const sent = request(`${server.httpUrl}/v1/reports`, { method: 'POST', headers, localAddress: '127.0.0.2' });
-    onTestFinished(() => void sent.destroy());
-    const status = new Promise((resolve) => sent.on('error', resolve).on('response', (got) => resolve(got.statusCode)));
-    await once(sent, 'continue');
-    await sleep(10);
-    return { sent, status };
-  };
+  const begin = () => beginElsewhere(server, 564).finally(() => sleep(10));
   const [first, , third] = [await begin(), await begin(), await begin()];
   expect([await third.status, (await post(await seal({}))).status]).toEqual([429, 202]);
 
   first.sent.end(await seal({}));
   expect(await first.status).toBe(202);
-  const fourth = await begin();
-  fourth.sent.end(await seal({}));
-  expect(await fourth.status).toBe(202);
+  expect(await postFromElsewhere(server, await seal({}))).toBe(202);
+});
+
+onLinux("a stranger's large requests leave memory for those of others", async () => {
+  const { seal, post, server } = await startServed({ public: true });
+  const large = await seal(range(100).map(() => ({})));
+  // Together they are more than all strangers may hold.
+  const unfinished = await Promise.all(range(270).map(() => beginElsewhere(server, 524_340)));
+  expect(await Promise.race(unfinished.map(({ status }) => status))).toBe(429);
+  expect([await postFromElsewhere(server, large), (await post(large)).status]).toEqual([429, 202]);
+});
+
+onLinux('a stranger that sends much can fill only half of a topic, by HTTP or gRPC', async () => {
+  const { seal, fill, post, server, status } = await startServed({ public: true, capacity: 2000, threshold: 1 });
+  await fill(997);
+  const statuses = [];
+  for (const _ of range(4)) statuses.push((await post(await seal({}))).status);
+  expect(statuses).toEqual([202, 202, 202, 507]);
+  expect((await rawClient(server.grpcUrl).call(submitPath, asField(await seal({})))).details).toMatch(/no room/);
+
+  expect(await postFromElsewhere(server, await seal({}))).toBe(202);
+  await fill(999);
+  expect([await postFromElsewhere(server, await seal({})), (await status()).waiting]).toEqual([507, 2000]);
 });
 
 test('the addresses of one IPv6 network are one sender', () => {

@@ -68,6 +68,24 @@ onEachDatabase((createPlace) => {
   });
 });
 
+test('jobs are added while an envelope of many crowds is being stored', async () => {
+  const { to } = await startEndpoint();
+  const place = Object.assign(new SqlitePlace(), { defaults: { thread: false } });
+  const { waybill, shuffler, keys, status } = await startShuffler(place, { to, threshold: 1 });
+  const reports = range(900).map((n) => fakeReport({ ...label, crowd: `crowd ${n}` }));
+  const envelope = await envelopeOf(reports, keys.shuffler);
+  expect((await status()).waiting).toBe(0);
+
+  let [stored, added] = [false, 0];
+  const storing = shuffler.submit(envelope).finally(() => {
+    stored = true;
+  });
+  for (; !stored; added++) await waybill.queue('jobs').add(added);
+  await storing;
+  expect(added).toBeGreaterThan(20);
+  expect((await status()).waiting).toBe(900);
+});
+
 test('a share of the reports is dropped, and a replay gives none of them a second chance', async () => {
   const { to } = await startEndpoint();
   const { shuffler, keys, status } = await startShuffler(new SqlitePlace(), {

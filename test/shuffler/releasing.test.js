@@ -167,3 +167,23 @@ test("a further shuffler gathers several shufflers' releases into a crowd of its
   await first.clock.tickUntil(async () => (await analyzer.counts(topic)).length > 0);
   expect(await analyzer.counts(topic)).toEqual([{ day, crowd: '', value: 'dark', count: 6 }]);
 });
+
+test('two shufflers that point at each other say so, and lose no report', async () => {
+  const { analyzer, to } = await startAnalyzer();
+  const first = await startShuffler(new SqlitePlace(), { to }, analyzer);
+  const second = await startShuffler(new SqlitePlace(), { to, every: 0 }, analyzer, first.clock);
+  for (const [from, next] of [
+    [first, second],
+    [second, first],
+  ]) {
+    const { grpcUrl, token, close } = await serve(next.waybill, anyPorts);
+    onTestFinished(close);
+    await from.shuffler.configure(topic, { to: { url: grpcUrl, token }, every: 0 });
+  }
+
+  await first.shuffler.submit(await first.seal([{}, {}, {}]));
+  await first.clock.tickUntil(async () => /round a loop/.test((await second.status()).lastError));
+  await second.shuffler.configure(topic, { to });
+  await first.clock.tickUntil(async () => (await analyzer.counts(topic)).length > 0);
+  expect(await analyzer.counts(topic)).toEqual([{ day, crowd: '', value: 'dark', count: 3 }]);
+});

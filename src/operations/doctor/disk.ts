@@ -11,9 +11,8 @@ const leastBytes = 64 * MiB;
 /** Less than both of these is little. */
 const little = { share: 0.1, bytes: 10_240 * MiB };
 
-/** A full disk refuses those too. */
 const remedy =
-  'Free some space or grow the disk. Then `waybill jobs purge`, a shorter `keep` and `waybill blobs gc` help.';
+  'Free some space or grow the disk. `waybill jobs purge`, a shorter `keep` and `waybill blobs gc` help too.';
 
 export async function checkDisks({ file, blobs }: Place): Promise<Finding[]> {
   const folder = file && dirname(file);

@@ -56,8 +56,11 @@ export function cobaltRoute(desk: FrontDesk, door: Door, settings: CobaltSetting
     run: (message: Plain<EncryptedMessage>, visit) =>
       visit.during(() => {
         const observations = listOf(open(message));
-        door.charge(visit, Math.max(message.ciphertext.length, observations.length * minChargedBytes));
-        return desk.services.intake.accept({ topic: settings.topic, observations });
+        const sentToday = door.charge(
+          visit,
+          Math.max(message.ciphertext.length, observations.length * minChargedBytes),
+        );
+        return desk.services.intake.accept({ topic: settings.topic, observations, sentToday });
       }),
   };
 }

@@ -36,15 +36,13 @@ export class Door {
   /** Without a public topic a stranger is refused as everywhere else, before its request is read. */
   async admit(authorization: string | undefined, address: string): Promise<Visit> {
     if (authorization !== undefined) return this.#desk.admit(authorization);
-    return this.#shares.admit(address, async () => {
-      if (await this.#holds((description) => description.public)) return this.#desk.visits.begin(stranger);
-      throw unauthenticatedError();
-    });
+    if (!(await this.#holds((description) => description.public))) throw unauthenticatedError();
+    return this.#shares.admit(address, () => this.#desk.visits.begin(stranger));
   }
 
-  /** Refuses a stranger that has sent too much of late. */
-  charge(visit: Visit, bytes: number): void {
-    this.#shares.charge(visit, bytes);
+  /** Refuses a stranger that has sent too much of late, and else gives its `sentToday`. */
+  charge(visit: Visit, bytes: number): number | undefined {
+    return this.#shares.charge(visit, bytes);
   }
 
   /** Whether any topic lists this page. Which topic it wants is known only once its envelope is open. */

@@ -23,8 +23,8 @@ export function submitRoute(desk: FrontDesk, door: Door, codec: Codec): Route {
     maxRequestBytes: (metadata) => (authorizationOf(metadata) ? maxRequestBytes(submit) : door.maxBytes + framingBytes),
     admit: (metadata, call) => door.admit(authorizationOf(metadata), addressOf(call)),
     run(request: SubmitRequest, visit) {
-      door.charge(visit, totalLength(request.envelopes));
-      return desk.call(submit, request, visit);
+      const sentToday = door.charge(visit, totalLength(request.envelopes));
+      return desk.call(submit, { ...request, sentToday }, visit);
     },
   };
 }

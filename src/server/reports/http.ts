@@ -40,8 +40,8 @@ export function reportRoute(desk: FrontDesk, door: Door): Route {
     },
 
     async handle({ visit, headers: { origin }, body }) {
-      door.charge(visit, body?.length ?? 0);
-      await desk.call(Shuffler.method.submit, { envelopes: [new Uint8Array(body ?? [])], origin }, visit);
+      const sentToday = door.charge(visit, body?.length ?? 0);
+      await desk.call(Shuffler.method.submit, { envelopes: [new Uint8Array(body ?? [])], origin, sentToday }, visit);
       return '{}';
     },
   };

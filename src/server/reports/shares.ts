@@ -1,53 +1,73 @@
 import { hash, randomUUID } from 'node:crypto';
 import { isIPv6 } from 'node:net';
+import { dayMs } from '../../shuffler/format/days.js';
+import { WaybillError } from '../../support/errors.js';
 import { onAbort } from '../../support/signals.js';
 import type { Visit } from '../visit.js';
-import { type Rate, RateLimiter, slowDown } from './rate-limiter.js';
+import { SenderCounts } from './sender-counts.js';
 
 /** The contents of the smallest envelope, which holds up to four reports. */
 const unitBytes = 512;
+/** Once one sender's requests take this much memory, it may begin only small ones. */
+const maxHeldBytes = 8 * 1024 * 1024;
 
-/** Keeps each sender without a token to its share: so many requests, so many bytes, and so many at once. */
+const slowDown = () => new WaybillError('OVERLOADED', 'This address has sent too many reports. Slow down.');
+
+/**
+ * Keeps each sender without a token to its share: so many requests, so many bytes, and so many of each at once. All of
+ * them count as one token, whose allowance one could otherwise fill with requests that it never finishes.
+ */
 export class Shares {
   readonly #max: number;
-  readonly #requests: RateLimiter;
-  readonly #sizes: RateLimiter;
+  readonly #requests: SenderCounts;
+  readonly #units: SenderCounts;
+  readonly #unitsToday = new SenderCounts(dayMs);
   readonly #salt = randomUUID();
   /** A sender is known by a salted hash, and only while it has a request under way. */
-  readonly #underWay = new Map<string, number>();
+  readonly #underWay = new Map<string, Set<Visit>>();
   readonly #senders = new WeakMap<Visit, string>();
 
-  constructor(rate: Rate) {
-    this.#max = rate.max;
-    this.#requests = new RateLimiter(rate);
-    this.#sizes = new RateLimiter(rate);
+  constructor({ max, per }: { max: number; per: number }) {
+    this.#max = max;
+    this.#requests = new SenderCounts(per);
+    this.#units = new SenderCounts(per);
   }
 
-  /** All strangers share one allowance of calls, which one of them could fill with requests that it never finishes. */
-  async admit(address: string, begin: () => Promise<Visit>): Promise<Visit> {
+  admit(address: string, begin: () => Visit): Visit {
     const sender = hash('sha256', this.#salt + networkOf(address));
-    if ((this.#underWay.get(sender) ?? 0) >= this.#max) throw slowDown();
-    this.#requests.take(sender);
-    this.#count(sender, 1);
-    const visit = await begin().catch((error) => {
-      this.#count(sender, -1);
-      throw error;
-    });
+    const visits = this.#underWay.get(sender) ?? new Set();
+    if (visits.size >= this.#max) throw slowDown();
+    this.#take(this.#requests, sender, 1);
+
+    const visit = begin();
+    visit.checkLarge = () => {
+      const heldBytes = [...visits].reduce((sum, { bytes }) => sum + bytes, 0);
+      if (heldBytes - visit.bytes > maxHeldBytes) throw slowDown();
+    };
     this.#senders.set(visit, sender);
-    onAbort(visit.signal, () => this.#count(sender, -1));
+    this.#underWay.set(sender, visits.add(visit));
+    onAbort(visit.signal, () => {
+      visits.delete(visit);
+      if (visits.size === 0) this.#underWay.delete(sender);
+    });
     return visit;
   }
 
-  /** For a request that has been read. One envelope can hold a thousand reports, so its size counts too. */
-  charge(visit: Visit, bytes: number): void {
+  /**
+   * For a request that has been read. One envelope can hold a thousand reports, so its size counts too. Gives how much
+   * its sender had sent today, or undefined if it has a token.
+   */
+  charge(visit: Visit, bytes: number): number | undefined {
     const sender = this.#senders.get(visit);
-    if (sender !== undefined) this.#sizes.take(sender, Math.max(1, Math.floor(bytes / unitBytes)));
+    if (sender === undefined) return undefined;
+    const units = Math.max(1, Math.floor(bytes / unitBytes));
+    this.#take(this.#units, sender, units);
+    return this.#unitsToday.add(sender, units);
   }
 
-  #count(sender: string, change: number): void {
-    const count = (this.#underWay.get(sender) ?? 0) + change;
-    if (count > 0) this.#underWay.set(sender, count);
-    else this.#underWay.delete(sender);
+  /** Any amount passes while some of the allowance is left, so none is too large for ever. */
+  #take(counts: SenderCounts, sender: string, amount: number): void {
+    if (counts.add(sender, amount, this.#max) >= this.#max) throw slowDown();
   }
 }
 

@@ -111,7 +111,7 @@ export async function runTick(tx: Transaction, topic: Topic): Promise<void> {
 export async function readStep(tx: Transaction, pile: number): Promise<Step | undefined> {
   const row = await tx.first(selectPile, { pile });
   if (!row) return undefined;
-  const { topic, crowd, day, release, sent: offset, count: total, after, batchSize } = row;
+  const { topic, crowd, day, release, sent: offset, count: total, hops, after, batchSize } = row;
   const [keys, rows] = await Promise.all([
     keysOf(tx, pile),
     tx.all(selectReports, { pile, after, count: batchSize as number }),
@@ -124,7 +124,7 @@ export async function readStep(tx: Transaction, pile: number): Promise<Step | un
   });
   for (const [arrival, lot] of groupBy(fitting, (each) => each.arrival)) unmask(lot, keys.get(arrival) as Uint8Array);
   const reports = fitting.map(({ body }) => body);
-  const batch = { topic, crowd, day, release, offset, total, reports };
+  const batch = { topic, crowd, day, release, offset, total, hops: hops + 1, reports };
   return { pile, batch, after, through: fitting.at(-1)?.position ?? after };
 }
 

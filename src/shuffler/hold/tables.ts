@@ -20,6 +20,8 @@ export interface PileRow extends Label {
   id: number;
   release: string;
   count: number;
+  /** The most shufflers that any of its reports has passed through before this one. */
+  hops: number;
   /** Drawn once, and sets its share of the noise. If each tick drew again, the lowest draw would soon decide. */
   luck: number;
   /** These are null until it is frozen. */
@@ -72,6 +74,7 @@ export const migrations: Migration[] = [
         .addColumn('day', types.text, required)
         .addColumn('release', types.text, required)
         .addColumn('count', types.integer, required)
+        .addColumn('hops', types.integer, required)
         .addColumn('luck', types.integer, required)
         .addColumn('frozenAt', types.integer)
         .addColumn('dueAt', types.integer)
