@@ -1,7 +1,7 @@
 import type { JobError } from '../../src/queue/job-error.js';
 import type { Failure } from '../api/messages.js';
-import { Time } from './bits.js';
 import { Card } from './page.js';
+import { Time } from './widgets.js';
 
 const shownLength = 20_000;
 

@@ -2,8 +2,8 @@ import type { ComponentChildren } from 'preact';
 import type { JobBrief } from '../api/messages.js';
 import { duration, now, shortId } from '../lib/format.js';
 import { jobHref } from '../lib/router.js';
-import { Badge, Progress, Time } from './bits.js';
 import { type Column, Table } from './table.js';
+import { Badge, Progress, Time } from './widgets.js';
 
 interface JobTableProps {
   jobs: JobBrief[];
@@ -69,7 +69,7 @@ export function JobTable({ jobs, mixed, first, empty }: JobTableProps) {
   );
 }
 
-export function JobLink({ job }: { job: JobBrief }) {
+function JobLink({ job }: { job: JobBrief }) {
   return (
     <a href={jobHref(job)} title={job.id}>
       <code>{shortId(job.id)}</code>

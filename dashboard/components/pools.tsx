@@ -2,10 +2,10 @@ import { useState } from 'preact/hooks';
 import { api } from '../api/client.js';
 import { count } from '../lib/format.js';
 import { useLive } from '../lib/use-live.js';
-import { Badge, Meter, Time } from './bits.js';
 import { Keys, KeysButton, type Owner } from './owned-keys.js';
 import { Card, Empty, Loaded } from './page.js';
 import { Table } from './table.js';
+import { Badge, Meter, Time } from './widgets.js';
 
 export function Pools() {
   const live = useLive([], () => api.monitor.listPools({}));

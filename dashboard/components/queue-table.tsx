@@ -4,10 +4,10 @@ import type { Queue } from '../api/messages.js';
 import { stalled } from '../lib/concerns.js';
 import { capitalize, count, duration, now, shortCount, sum } from '../lib/format.js';
 import { queueHref } from '../lib/router.js';
-import { Badge } from './bits.js';
 import { Sparkline } from './chart.js';
 import { Empty } from './page.js';
 import { type Column, Table } from './table.js';
+import { Badge } from './widgets.js';
 
 /** Over the last five minutes, of which this one has only begun. */
 export const donePerMinute = ({ doneByMinute }: Queue) => sum(doneByMinute.slice(-5)) / (4 + (now() % 60_000) / 60_000);

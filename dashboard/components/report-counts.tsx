@@ -1,11 +1,11 @@
 import { groupBy } from '../../src/support/groups.js';
 import type { ValueCount } from '../api/messages.js';
 import { count, shortCount, sum, utcDay } from '../lib/format.js';
-import { Meter } from './bits.js';
 import { Chart } from './chart.js';
 import { Card } from './page.js';
 import { usePageOf } from './pager.js';
 import { Table } from './table.js';
+import { Meter } from './widgets.js';
 
 /** The commonest values get these colours, and the rest share one. */
 const tones = ['running', 'done', 'waiting', 'delayed', 'blocked'];

@@ -4,11 +4,11 @@ import { can } from '../api/session.js';
 import { dayAndTime } from '../lib/format.js';
 import { jobHref, queueHref } from '../lib/router.js';
 import { useLive } from '../lib/use-live.js';
-import { Badge, Time } from './bits.js';
 import { act } from './feedback.js';
 import { Card, Empty, Loaded } from './page.js';
 import { Pager, usePaging } from './pager.js';
 import { Table } from './table.js';
+import { Badge, Time } from './widgets.js';
 
 /** Every schedule, or one queue's if it has any. */
 export function Timetable({ queue }: { queue?: string }) {

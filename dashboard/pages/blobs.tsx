@@ -1,10 +1,10 @@
 import { api, downloadUrl } from '../api/client.js';
 import { can } from '../api/session.js';
-import { Tile, Time } from '../components/bits.js';
 import { Card, Empty, Loaded, Page } from '../components/page.js';
 import { Pager, usePaging } from '../components/pager.js';
 import { SearchBox, searchText } from '../components/search-box.js';
 import { Table } from '../components/table.js';
+import { Tile, Time } from '../components/widgets.js';
 import { bytes, count, percent, plural } from '../lib/format.js';
 import { useLive } from '../lib/use-live.js';
 

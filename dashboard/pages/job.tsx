@@ -1,12 +1,12 @@
 import { api } from '../api/client.js';
 import type { Job } from '../api/messages.js';
-import { Badge, Facts, Progress, Time } from '../components/bits.js';
 import { Failures } from '../components/failures.js';
 import { JobActions } from '../components/job-actions.js';
 import { JobTable } from '../components/job-table.js';
 import { Card, Empty, Loaded, Page } from '../components/page.js';
 import { Pager, usePaging } from '../components/pager.js';
 import { FilesCard, ValueCard } from '../components/value.js';
+import { Badge, Facts, Progress, Time } from '../components/widgets.js';
 import { duration, fullTime, now, plural, second, shortId } from '../lib/format.js';
 import { href, queueHref, replace } from '../lib/router.js';
 import { useLive } from '../lib/use-live.js';

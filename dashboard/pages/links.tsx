@@ -1,9 +1,9 @@
 import type { Link } from '../api/messages.js';
 import { useOutlook } from '../api/outlook.js';
-import { Badge, Facts, Time } from '../components/bits.js';
 import { Card, Empty, Loaded, Page } from '../components/page.js';
 import { usePageOf } from '../components/pager.js';
 import { SearchBox, searchText } from '../components/search-box.js';
+import { Badge, Facts, Time } from '../components/widgets.js';
 import { troubleOf } from '../lib/concerns.js';
 import { bytes, count, duration, plural } from '../lib/format.js';
 import { queueHref } from '../lib/router.js';

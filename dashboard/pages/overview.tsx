@@ -1,11 +1,11 @@
 import type { Counts, Queue } from '../api/messages.js';
 import { type Outlook, useOutlook } from '../api/outlook.js';
 import { Attention } from '../components/attention.js';
-import { Tile } from '../components/bits.js';
 import { History } from '../components/history.js';
 import { Icon } from '../components/icon.js';
 import { Card, Loaded, Page } from '../components/page.js';
 import { donePerMinute, QueueTable } from '../components/queue-table.js';
+import { Tile } from '../components/widgets.js';
 import { concernsOf, usedShare } from '../lib/concerns.js';
 import { bytes, count, duration, percent, plural, shortCount, sum } from '../lib/format.js';
 import { href } from '../lib/router.js';

@@ -1,13 +1,13 @@
 import { api } from '../api/client.js';
 import type { Entry } from '../api/messages.js';
 import { can } from '../api/session.js';
-import { Facts, Time } from '../components/bits.js';
 import { act } from '../components/feedback.js';
 import { Card, Empty, Loaded, Page } from '../components/page.js';
 import { Pager, usePaging } from '../components/pager.js';
 import { SearchBox, searchText } from '../components/search-box.js';
 import { Table } from '../components/table.js';
 import { FilesCard, ValueCard } from '../components/value.js';
+import { Facts, Time } from '../components/widgets.js';
 import { href, replace } from '../lib/router.js';
 import { useLive } from '../lib/use-live.js';
 

@@ -1,11 +1,11 @@
 import { useState } from 'preact/hooks';
 import { api } from '../api/client.js';
 import { can, canSeeQueues } from '../api/session.js';
-import { Time } from '../components/bits.js';
 import { Keys, KeysButton, type Owner } from '../components/owned-keys.js';
 import { Card, Empty, Loaded, Page } from '../components/page.js';
 import { Pools } from '../components/pools.js';
 import { Table } from '../components/table.js';
+import { Time } from '../components/widgets.js';
 import { count, sum } from '../lib/format.js';
 import { queueHref } from '../lib/router.js';
 import { useLive } from '../lib/use-live.js';

@@ -1,4 +1,4 @@
-import { examine, type Hear } from '../operations/doctor/doctor.js';
+import { examine, type OnFinding } from '../operations/doctor/doctor.js';
 import { placeOf } from '../operations/place.js';
 import { exitCodes } from './exit-codes.js';
 import { isServer, openWaybill, type SharedFlags, urlOf } from './target.js';
@@ -8,7 +8,7 @@ export async function doctor(flags: SharedFlags & { quick?: boolean }): Promise<
   const { schema, blobs, quick = false, json } = flags;
   const url = urlOf(flags);
   const place = isServer(url) ? undefined : placeOf(url, { schema, blobs });
-  const findings: Parameters<Hear>[0][] = [];
+  const findings: Parameters<OnFinding>[0][] = [];
 
   await examine(
     { place, open: () => openWaybill(flags, { create: false, migrate: false, thread: !quick }) },

@@ -2,7 +2,7 @@ import { backup as backUp } from '../operations/backup.js';
 import { copy as copyNode } from '../operations/copy.js';
 import type { Moved } from '../operations/pack-mover.js';
 import { placeOf } from '../operations/place.js';
-import type { Watch } from '../operations/watch.js';
+import type { ProgressOptions } from '../operations/progress.js';
 import { WaybillError } from '../support/errors.js';
 import { formatBytes } from '../support/limits.js';
 import { exitCodes } from './exit-codes.js';
@@ -20,7 +20,7 @@ export async function backup(folder: string, flags: SharedFlags & { reports?: bo
   const { schema, blobs, reports } = flags;
   const [source, target] = [placeOf(urlOf(flags), { schema, blobs }), placeOf(folder)];
   // It is often run by cron, which mails whatever is written to stderr.
-  const moved = await watched(false, (watch) => backUp(source, target, { ...watch, reports }));
+  const moved = await watched(false, (progress) => backUp(source, target, { ...progress, reports }));
   return report(moved, flags, `Backed up ${describe(moved)} to ${printable(folder)}.`);
 }
 
@@ -33,12 +33,12 @@ export async function copy(from: string, to: string, flags: CopyFlags): Promise<
     schema: flags.fromSchema ?? ofSource.schema,
     blobs: flags.fromBlobs ?? ofSource.blobs,
   });
-  const moved = await watched(!flags.json, (watch) => copyNode(source, placeOf(to, ofTarget), watch));
+  const moved = await watched(!flags.json, (progress) => copyNode(source, placeOf(to, ofTarget), progress));
   return report(moved, flags, `Copied ${describe(moved)}, and found them the same. Use only the copy from now on.`);
 }
 
 /** Shows progress, and lets Ctrl-C undo the work. */
-function watched(logs: boolean, run: (watch: Watch) => Promise<Moved>): Promise<Moved> {
+function watched(logs: boolean, run: (progress: ProgressOptions) => Promise<Moved>): Promise<Moved> {
   const interrupted = new AbortController();
   const stopListening = onStopSignal(() =>
     interrupted.abort(new WaybillError('ABORTED', 'Interrupted. Nothing was kept.')),

@@ -1,4 +1,4 @@
-import type { Stage } from '../operations/watch.js';
+import type { Stage } from '../operations/progress.js';
 import { formatBytes } from '../support/limits.js';
 import { barOf, redraw, redrawMs } from './progress-bar.js';
 

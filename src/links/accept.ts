@@ -15,15 +15,15 @@ import { checkQueues } from './checks.js';
 import { nowOf } from './clocks.js';
 import type { LinkContext } from './context.js';
 import { expect, refusedError, toTrouble, twinError } from './errors.js';
-import { Freight } from './freight.js';
+import { carryJobsAndFiles } from './jobs-and-files.js';
 import type { Frame, HelloRequest } from './messages.js';
 import type { Peer } from './peer.js';
 import { Replica } from './replica.js';
 import { Responder } from './responder.js';
 import { roles } from './roles.js';
-import { noteSynced } from './rules/asks.js';
 import { findRivals, type Hold, holdLink, noteEnd } from './rules/holds.js';
 import { inboundId, isConnected } from './rules/records.js';
+import { noteSynced } from './rules/sync-requests.js';
 import { silenceMs } from './tables.js';
 import { Connection, protocolVersion } from './wire/connection.js';
 
@@ -36,7 +36,7 @@ export function accept(
   frames: AsyncIterable<Frame>,
   { caller, signal }: Call,
 ): AsyncIterable<Frame> {
-  const { db, switchboard, report } = context;
+  const { db, connections, report } = context;
   const connection = new Connection();
   const impatience = setTimeout(
     () => connection.end(new WaybillError('TIMEOUT', 'A link must begin with a hello.')),
@@ -64,7 +64,7 @@ export function accept(
     if (trouble)
       report(new WaybillError(trouble.code as ErrorCode, `The link from ${quote(caller.name)}: ${trouble.message}`));
     const held = hold;
-    if (held) await Promise.allSettled([switchboard.remove(connection), db.write((tx) => noteEnd(tx, held, trouble))]);
+    if (held) await Promise.allSettled([connections.remove(connection), db.write((tx) => noteEnd(tx, held, trouble))]);
   });
 
   void connection.listen(frames);
@@ -72,7 +72,7 @@ export function accept(
 }
 
 async function welcome(context: LinkContext, connection: Connection, caller: Caller, hello: HelloRequest, hold: Hold) {
-  const { db, bucketMs, switchboard } = context;
+  const { db, bucketMs, connections } = context;
   const { id: node, salt } = await db.read(readNode);
   checkHello(hello, node, bucketMs);
   const state = hello.state.map(checkExpression);
@@ -87,7 +87,7 @@ async function welcome(context: LinkContext, connection: Connection, caller: Cal
   const numbered = await db.write((tx) => holdLink(tx, { ...hello, ...hold, name, state, pull }, channels));
   if (connection.signal.aborted) await db.write((tx) => noteEnd(tx, hold, undefined));
   connection.signal.throwIfAborted();
-  switchboard.add(connection, hold);
+  connections.add(connection, hold);
   connection.cap(hello.bandwidth);
 
   const peer: Peer = {
@@ -98,10 +98,10 @@ async function welcome(context: LinkContext, connection: Connection, caller: Cal
   const replica = new Replica(peer);
   const responder = new Responder(replica, caller.name);
   await replica.start();
-  const freight = new Freight(peer);
+  const jobsAndFiles = carryJobsAndFiles(peer);
   Object.assign(connection.handlers, {
-    ...freight.handlers,
-    flush: () => freight.flush().then(() => ({})),
+    ...jobsAndFiles.handlers,
+    flush: () => jobsAndFiles.flush().then(() => ({})),
     push: (request) => replica.take(request),
     digest: (request) => responder.digest(request),
     open: (request) => responder.open(request),
@@ -137,16 +137,14 @@ async function outwaitTwin(
   signal: AbortSignal,
 ): Promise<void> {
   const arrivedAt = await nowOf(context);
-  for (
-    const startedAt = performance.now();
-    performance.now() - startedAt < silenceMs;
-    await pause(lookAgainMs, signal)
-  ) {
+  const endsAt = performance.now() + silenceMs;
+  while (performance.now() < endsAt) {
     signal.throwIfAborted();
     const rivals = await context.db.read(async (tx) =>
       (await findRivals(tx, node, id)).filter((link) => link.instance !== instance && isConnected(link, tx.now)),
     );
     if (rivals.length === 0) return;
     if (rivals.some(({ lastSeenAt }) => (lastSeenAt ?? 0) > arrivedAt + lookAgainMs)) throw twinError(node);
+    await pause(lookAgainMs, signal);
   }
 }

@@ -1,4 +1,4 @@
-import { vouch } from '../state/rules/vouch.js';
+import { confirmClock } from '../state/rules/confirm-clock.js';
 import { formatDuration } from '../support/duration.js';
 import { WaybillError } from '../support/errors.js';
 import type { LinkContext } from './context.js';
@@ -23,8 +23,8 @@ export async function compareClocks(context: LinkContext, connection: Connection
 }
 
 /** Lets this node's latest writes leave it, if the other side agrees with its clock. */
-export async function vouchBy(context: LinkContext, connection: Connection): Promise<void> {
+export async function confirmClockWith(context: LinkContext, connection: Connection): Promise<void> {
   const { db, scopes, maxSkewMs } = context;
   const [askedAt, theirs] = [performance.now(), await compareClocks(context, connection)];
-  await vouch(db, scopes, maxSkewMs, (now) => Math.abs(now - theirs) <= maxSkewMs + performance.now() - askedAt);
+  await confirmClock(db, scopes, maxSkewMs, (now) => Math.abs(now - theirs) <= maxSkewMs + performance.now() - askedAt);
 }

@@ -7,8 +7,8 @@ import type { Arrival } from '../state/rules/merge.js';
 import type { Scopes } from '../state/rules/scopes.js';
 import type { Report } from '../support/errors.js';
 import type { Implementation } from '../support/service.js';
+import type { LiveConnections } from './live-connections.js';
 import type { Frame, LinkSettings } from './messages.js';
-import type { Switchboard } from './switchboard.js';
 
 export interface Replication {
   digestIntervalMs: number;
@@ -26,7 +26,7 @@ export type Dial = (settings: LinkSettings, frames: AsyncIterable<Frame>, signal
 export interface LinkContext extends Context, Replication {
   scopes: Scopes;
   feed: Feed;
-  switchboard: Switchboard;
+  connections: LiveConnections;
   /** Each pass of anti-entropy holds up to 30 MB, so only a few run at once, and fewer for one token. */
   takeTurn(token: string, pass: () => Promise<void>): Promise<void>;
   merge(arrival: Arrival): Promise<number>;

@@ -7,9 +7,9 @@ import { toTrouble } from './errors.js';
 import { greet } from './greet.js';
 import type { LinkSettings, Trouble } from './messages.js';
 import { Reconciler } from './reconciler.js';
-import { noteSynced } from './rules/asks.js';
 import { type Hold, noteEnd } from './rules/holds.js';
 import { findLink, outboundId } from './rules/records.js';
+import { noteSynced } from './rules/sync-requests.js';
 import { quietMs, topics } from './tables.js';
 import { Connection } from './wire/connection.js';
 
@@ -66,7 +66,7 @@ export class Dialler {
   }
 
   async #attempt(signal: AbortSignal): Promise<void> {
-    const { db, dial, switchboard } = this.#context;
+    const { db, dial, connections } = this.#context;
     const connection = new Connection();
     const hold = { id: this.#id, connection: randomUUID() };
     const hangUp = new AbortController();
@@ -82,7 +82,7 @@ export class Dialler {
     const { reason } = connection.signal;
     const trouble = signal.aborted ? undefined : this.#report(reason);
     const refused = isRefusal(reason) || hasCode(reason, 'CLOCK_SKEW', 'LINK_REFUSED') ? this.#asked : 0;
-    await switchboard.remove(connection).catch(() => {});
+    await connections.remove(connection).catch(() => {});
     await db.write((tx) => noteEnd(tx, hold, trouble, refused)).catch(() => {});
   }
 
@@ -93,9 +93,9 @@ export class Dialler {
   }
 
   async #converse(connection: Connection, hold: Hold): Promise<void> {
-    const { db, switchboard, digestIntervalMs } = this.#context;
+    const { db, connections, digestIntervalMs } = this.#context;
     await this.#takeAsks();
-    const { replica, freight } = await greet(
+    const { replica, jobsAndFiles } = await greet(
       this.#context,
       this.#settings,
       { connection, hold, instance: this.#instance },
@@ -108,13 +108,13 @@ export class Dialler {
     void keepTalking(connection);
     const reconciler = new Reconciler(replica);
     let sentSeq: number | undefined;
-    switchboard.add(connection, hold, () => (sentSeq === undefined ? 0 : Math.max(sentSeq, replica.storedSeq)));
+    connections.add(connection, hold, () => (sentSeq === undefined ? 0 : Math.max(sentSeq, replica.storedSeq)));
 
     // A file may take hours, and digests go on meanwhile.
     let answering = Promise.resolve();
     const answer = async (asked: number) => {
-      await freight.flush(() => connection.call('flush', {}));
-      await Promise.all([switchboard.flush(true), db.write((tx) => noteSynced(tx, hold, asked))]);
+      await jobsAndFiles.flush(() => connection.call('flush', {}));
+      await Promise.all([connections.flush(true), db.write((tx) => noteSynced(tx, hold, asked))]);
     };
 
     for (let [asked, skipped] = [true, 0]; ; connection.signal.throwIfAborted()) {

@@ -8,7 +8,7 @@ import { openChannels } from './channels.js';
 import { nowOf } from './clocks.js';
 import type { LinkContext } from './context.js';
 import { expect } from './errors.js';
-import { Freight } from './freight.js';
+import { carryJobsAndFiles } from './jobs-and-files.js';
 import type { LinkSettings } from './messages.js';
 import type { Peer } from './peer.js';
 import { Replica } from './replica.js';
@@ -28,12 +28,9 @@ export async function greet(context: LinkContext, settings: LinkSettings, attemp
   const greeting = meet(context, settings, attempt, report).then(async (peer) => {
     const replica = new Replica(peer);
     await replica.start();
-    const freight = new Freight(peer);
-    return {
-      replica,
-      freight,
-      handlers: { ...freight.handlers, push: (request) => replica.take(request) } satisfies Handlers,
-    };
+    const jobsAndFiles = carryJobsAndFiles(peer);
+    const handlers: Handlers = { ...jobsAndFiles.handlers, push: (request) => replica.take(request) };
+    return { replica, jobsAndFiles, handlers };
   });
 
   // The other side may call before this one is ready.
@@ -69,20 +66,9 @@ async function meet(
   );
   const reach = { queues: [...forward, ...pull], keys: state, writes: [], adds: [], works: [] };
   return {
-    ...{
-      context,
-      connection,
-      hold,
-      channels,
-      ...numbered,
-      name: url,
-      node,
-      role,
-      trusted: true,
-      works: forward,
-      adds: pull,
-    },
+    ...{ context, connection, hold, channels, ...numbered, name: url, node, role },
     ...{ caller: application, supplier: { name: url }, reader: { name: url, reach } },
+    ...{ trusted: true, works: forward, adds: pull },
     refusalOf: (queue) =>
       pull.includes(queue)
         ? undefined

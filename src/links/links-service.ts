@@ -11,9 +11,9 @@ import { follow, onAbort } from '../support/signals.js';
 import type { LinkContext } from './context.js';
 import { fromTrouble, refusedError } from './errors.js';
 import type { Trouble } from './messages.js';
-import { askToSync } from './rules/asks.js';
 import { describeLinks, describeShared } from './rules/describe.js';
 import { type Carried, carriedBy, declareLink, findLink, forgetLinks, outboundId } from './rules/records.js';
+import { askToSync } from './rules/sync-requests.js';
 import { topics } from './tables.js';
 import { clearGonePeers } from './upkeep/clear-gone-peers.js';
 
@@ -36,7 +36,7 @@ function checkCovers(running: Carried, wanted: Carried): object {
 
 /** The code of connections is loaded only once there is one. */
 export function linksService(context: LinkContext): Implementation<typeof Links> {
-  const { db, switchboard } = context;
+  const { db, connections } = context;
   return {
     async *connect(frames, call) {
       yield* (await import('./accept.js')).accept(context, frames, call);
@@ -79,7 +79,7 @@ export function linksService(context: LinkContext): Implementation<typeof Links>
     },
 
     async list({ name }) {
-      await switchboard.flush().catch(() => {});
+      await connections.flush().catch(() => {});
       return describeLinks(db, name);
     },
 
@@ -87,7 +87,7 @@ export function linksService(context: LinkContext): Implementation<typeof Links>
 
     async forget({ name }) {
       const forgotten = await db.write((tx) => forgetLinks(tx, name));
-      await Promise.all([switchboard.flush(true), clearGonePeers(db)]);
+      await Promise.all([connections.flush(true), clearGonePeers(db)]);
       return { forgotten };
     },
 

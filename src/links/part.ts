@@ -8,8 +8,8 @@ import { Turnstile } from '../support/turnstile.js';
 import type { LinkContext } from './context.js';
 import { fetchingBlobs } from './custody/fetching-blobs.js';
 import { linksService } from './links-service.js';
+import { LiveConnections } from './live-connections.js';
 import { connectionsWithErrands, sweepErrands } from './rules/errands.js';
-import { Switchboard } from './switchboard.js';
 import { migrations } from './tables.js';
 import { finishForgetting } from './upkeep/clear-gone-peers.js';
 import { evictBlobs } from './upkeep/evict-blobs.js';
@@ -18,7 +18,7 @@ export function linksPart(
   context: Context,
   given: Omit<
     LinkContext,
-    keyof Context | 'switchboard' | 'takeTurn' | 'merge' | 'transfers' | 'beingRead' | 'owing' | 'errands'
+    keyof Context | 'connections' | 'takeTurn' | 'merge' | 'transfers' | 'beingRead' | 'owing' | 'errands'
   >,
 ) {
   const { db } = context;
@@ -27,7 +27,7 @@ export function linksPart(
   const shared: LinkContext = {
     ...context,
     ...given,
-    switchboard: new Switchboard(db),
+    connections: new LiveConnections(db),
     takeTurn: (token, pass) => getOrCreate(ownTurns, token, () => new Turnstile(2)).pass(() => turns.pass(pass)),
     merge: (arrival) => db.writeMerged(mergeAll, arrival),
     transfers: new Map(),

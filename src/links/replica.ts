@@ -1,26 +1,22 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { blobChecks } from '../blobs/checks.js';
 import type { Rule } from '../db/transaction.js';
-import { checkWrite } from '../state/checks.js';
-import type { EntryMessage } from '../state/messages.js';
 import { readEntries, type StampRange } from '../state/rules/by-stamp.js';
 import { readNode } from '../state/rules/node.js';
 import { readChanges, toMessage, weightOfEntry } from '../state/rules/read.js';
 import { buildScope } from '../state/rules/scopes.js';
 import { isProvisional } from '../state/rules/write.js';
-import { isNodeId, ticksPerMs } from '../state/stamps.js';
 import type { EntryRow, NodeRow } from '../state/tables.js';
 import { Bell } from '../support/bell.js';
-import { foreverMs } from '../support/duration.js';
-import { batchLimits, limits } from '../support/limits.js';
+import { batchLimits } from '../support/limits.js';
 import { onAbort, pause } from '../support/signals.js';
 import { type Channel, carries } from './channels.js';
-import { compareClocks, nowOf, vouchBy } from './clocks.js';
+import { compareClocks, confirmClockWith, nowOf } from './clocks.js';
 import type { LinkContext } from './context.js';
 import { expect } from './errors.js';
 import type { PushRequest } from './messages.js';
 import type { Peer } from './peer.js';
 import type { Connection } from './wire/connection.js';
+import { checkEntry } from './wire/peer-checks.js';
 
 /** Small, so that a link that is often cut still gets somewhere. */
 const pushBytes = 64 * 1024;
@@ -66,7 +62,7 @@ export class Replica {
 
   async start(): Promise<void> {
     const { db } = this.context;
-    await vouchBy(this.context, this.connection);
+    await confirmClockWith(this.context, this.connection);
     for (const { scope } of this.channels) await buildScope(db, scope, this.connection.signal);
     this.#cursor = (await db.read(readNode)).seq;
     this.#pushChanges().catch(this.connection.end);
@@ -85,7 +81,7 @@ export class Replica {
     const tally = { applied: 0 };
     for (let start = 0; start < runs.length && channel.gives; start += rangesAtOnce) {
       for (let ranges = runs.slice(start, start + rangesAtOnce); ranges.length > 0; await nextTurn()) {
-        const { entries, rest } = await this.#readVouched(async (tx) => ({
+        const { entries, rest } = await this.#readConfirmed(async (tx) => ({
           ...(await readEntries(tx, channel, ranges)),
           node: await readNode(tx),
         }));
@@ -131,7 +127,7 @@ export class Replica {
 
     for (;;) {
       const next = dueOf(await this.context.feed.after(this.#cursor, this.connection.signal));
-      const { entries, to } = await this.#readVouched(async (tx) => dueOf(await readChanges(tx, this.#cursor)), next);
+      const { entries, to } = await this.#readConfirmed(async (tx) => dueOf(await readChanges(tx, this.#cursor)), next);
       await this.#send(entries);
       this.connection.signal.throwIfAborted();
       this.#cursor = to;
@@ -140,12 +136,12 @@ export class Replica {
     }
   }
 
-  /** Reads again after vouching, until none of the entries has a stamp that may yet be lowered. */
-  async #readVouched<Result extends Read>(rule: Rule<Result>, first?: Result): Promise<Result> {
+  /** Reads again after the clock has been confirmed, until none of the entries has a stamp that may yet be lowered. */
+  async #readConfirmed<Result extends Read>(rule: Rule<Result>, first?: Result): Promise<Result> {
     for (let given = first; ; given = undefined) {
       const read = given ?? (await this.context.db.read(rule));
       if (!read.entries.some((entry) => isProvisional(entry, read.node))) return read;
-      await vouchBy(this.context, this.connection);
+      await confirmClockWith(this.context, this.connection);
     }
   }
 
@@ -167,21 +163,4 @@ export class Replica {
       this.moved += end - start;
     }
   }
-}
-
-function checkEntry(entry: EntryMessage, now: number): void {
-  const { stamp, node, expiresAt = 0, files } = entry;
-  checkWrite(entry);
-  expect(Number.isSafeInteger(stamp) && stamp > 0 && stamp < (now + foreverMs) * ticksPerMs, 'a stamp of this century');
-  expect(
-    isNodeId(node) && Number.isSafeInteger(expiresAt) && expiresAt >= 0 && expiresAt <= limits.lastTime,
-    "a node's id and a time",
-  );
-  if (!files) return;
-  blobChecks.Files(files);
-  for (const file of files.items) blobChecks.File(file);
-  expect(
-    files.items.every(({ size }) => Number.isSafeInteger(size) && size >= 0),
-    "each file's size",
-  );
 }

@@ -1,5 +1,5 @@
 import type { Generated } from 'kysely';
-import { type Migration, required } from '../db/migrate.js';
+import { fromZero, type Migration, required } from '../db/migrate.js';
 import { statementsOn } from '../db/statement.js';
 
 /** A record for people and for other processes. No link relies on it to know what its peer has. */
@@ -73,32 +73,28 @@ export const migrations: Migration[] = [
     name: 'links-1',
     breaking: false,
     steps: ({ builder: { schema }, types, tuneForChurn }) => [
-      [
-        'role',
-        'createdAt',
-        'bytesSent',
-        'bytesReceived',
-        'bytesSaved',
-        'sentSeq',
-        'asked',
-        'answered',
-        'refused',
-      ].reduce(
-        (table, name) => table.addColumn(name, types.integer, (column) => column.notNull().defaultTo(0)),
-        schema
-          .createTable('links')
-          .addColumn('id', types.text, (column) => column.primaryKey())
-          .addColumn('name', types.text, required)
-          .addColumn('node', types.text)
-          .addColumn('peer', types.integer)
-          .addColumn('queues', types.text, required)
-          .addColumn('state', types.text, required)
-          .addColumn('channels', types.text)
-          .addColumn('connection', types.text)
-          .addColumn('instance', types.text)
-          .addColumn('lastSeenAt', types.integer)
-          .addColumn<string>('lastError', types.text),
-      ),
+      schema
+        .createTable('links')
+        .addColumn('id', types.text, (column) => column.primaryKey())
+        .addColumn('name', types.text, required)
+        .addColumn('node', types.text)
+        .addColumn('peer', types.integer)
+        .addColumn('queues', types.text, required)
+        .addColumn('state', types.text, required)
+        .addColumn('channels', types.text)
+        .addColumn('connection', types.text)
+        .addColumn('instance', types.text)
+        .addColumn('lastSeenAt', types.integer)
+        .addColumn('lastError', types.text)
+        .addColumn('role', types.integer, fromZero)
+        .addColumn('createdAt', types.integer, fromZero)
+        .addColumn('bytesSent', types.integer, fromZero)
+        .addColumn('bytesReceived', types.integer, fromZero)
+        .addColumn('bytesSaved', types.integer, fromZero)
+        .addColumn('sentSeq', types.integer, fromZero)
+        .addColumn('asked', types.integer, fromZero)
+        .addColumn('answered', types.integer, fromZero)
+        .addColumn('refused', types.integer, fromZero),
 
       schema
         .createTable('errands')

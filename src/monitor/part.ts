@@ -3,15 +3,15 @@ import type { UpkeepTask } from '../db/upkeep.js';
 import { Monitor } from '../generated/waybill/v1/monitor_pb.js';
 import type { Work } from '../generated/waybill/v1/queue_pb.js';
 import type { Clock } from '../support/clock.js';
+import { keepSuccess } from '../support/keep-success.js';
+import { lazyService } from '../support/lazy-service.js';
 import type { Implementation } from '../support/service.js';
 import type { Storage } from './disks.js';
 import { noteAttendance } from './rules/attendance.js';
 import { readingMs } from './spans.js';
 import { migrations } from './tables.js';
 
-type Service = Implementation<typeof Monitor>;
-
-/** It gives back the queue's `work` service, with an ear on its reviews. Most of its code loads after `open()`. */
+/** It wraps the queue's `work` service, to note who works what from its reviews. Most of its code loads after `open()`. */
 export function monitorPart({ db, clock }: Context, work: Implementation<typeof Work>, storage: Storage) {
   const review: typeof work.review = async (request, call) => {
     const response = await work.review(request, call);
@@ -19,7 +19,8 @@ export function monitorPart({ db, clock }: Context, work: Implementation<typeof 
     noteAttendance(db, call.caller, request).catch(() => {});
     return response;
   };
-  const monitor = onFirstCall(async () => (await import('./monitor-service.js')).monitorService(db, storage));
+  const load = keepSuccess(async () => (await import('./monitor-service.js')).monitorService(db, storage));
+  const monitor = lazyService(Monitor, load);
   return { migrations, upkeep: [asEachStepEnds(clock)], services: { monitor, work: { ...work, review } } };
 }
 
@@ -33,16 +34,4 @@ function asEachStepEnds(clock: Clock): UpkeepTask {
       return leftMs < readingMs / 10 ? leftMs + readingMs : leftMs;
     },
   };
-}
-
-function onFirstCall(load: () => Promise<Service>): Service {
-  let service: Promise<Service> | undefined;
-  const methods = Monitor.methods.map(({ localName }) => [
-    localName,
-    async (...args: [never, never]) => {
-      service ??= load();
-      return (await service)[localName as keyof Service](...args);
-    },
-  ]);
-  return Object.fromEntries(methods);
 }

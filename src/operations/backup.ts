@@ -2,14 +2,14 @@ import { examinerOf } from '../db/examiner.js';
 import { Storage } from '../db/storage.js';
 import { WaybillError } from '../support/errors.js';
 import { copyRows } from './copy-rows.js';
-import { keepPacks } from './hold.js';
+import { keepPacks } from './keep-packs.js';
 import { readLayout } from './layout.js';
 import { fillNewFolder } from './new-folder.js';
 import { type Moved, PackMover } from './pack-mover.js';
 import type { Place } from './place.js';
-import { note, type Watch } from './watch.js';
+import { type ProgressOptions, reportProgress } from './progress.js';
 
-export interface BackupOptions extends Watch {
+export interface BackupOptions extends ProgressOptions {
   /** Take the reports that wait in the shuffler too, though the backup then keeps them past their disposal. */
   reports?: boolean;
 }
@@ -34,7 +34,8 @@ export async function backup(source: Place, { file }: Place, options: BackupOpti
     await using snapshot = await takeSnapshot();
     using packs = await PackMover.open(snapshot.main, source.blobs, draft.blobs);
 
-    const onProgress = (done: number, total: number) => note(options, { name: 'database', unit: 'bytes', done, total });
+    const onProgress = (done: number, total: number) =>
+      reportProgress(options, { name: 'database', unit: 'bytes', done, total });
     await snapshot.main.cloneTo?.(draft.file as string, onProgress);
     const cloned = snapshot.main.cloneTo ? layout.main.tables : [];
     await using copy = await Storage.open(draft.target, 'sole', layout, snapshot.hasAnnex);

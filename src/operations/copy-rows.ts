@@ -2,7 +2,7 @@ import { crc32 } from 'node:zlib';
 import type { Lines, Table } from '../db/bulk.js';
 import type { Storage } from '../db/storage.js';
 import { WaybillError } from '../support/errors.js';
-import { startStage, type Watch } from './watch.js';
+import { type ProgressOptions, startStage } from './progress.js';
 
 /** The number of some rows, and a checksum of them that doesn't depend on their order. */
 class Tally {
@@ -16,9 +16,15 @@ class Tally {
 }
 
 /** Copies whole tables, and gives the number of rows. With `compare` it then reads them back. */
-export async function copyRows(from: Storage, to: Storage, tables: Table[], compare: boolean, watch: Watch) {
+export async function copyRows(
+  from: Storage,
+  to: Storage,
+  tables: Table[],
+  compare: boolean,
+  progress: ProgressOptions,
+) {
   const total = await from.countRows(tables);
-  const copied = startStage(watch, { name: 'rows', unit: 'rows', total });
+  const copied = startStage(progress, { name: 'rows', unit: 'rows', total });
   const sent = new Map(tables.map((table) => [table, new Tally()]));
   for (const [table, tally] of sent) {
     async function* tallied(): Lines {
@@ -30,7 +36,7 @@ export async function copyRows(from: Storage, to: Storage, tables: Table[], comp
     }
     await to.sessionOf(table).fillTable(table, tallied(), await from.sessionOf(table).lastNumber(table));
   }
-  if (compare) await compareRows(to, sent, startStage(watch, { name: 'comparing', unit: 'rows', total }));
+  if (compare) await compareRows(to, sent, startStage(progress, { name: 'comparing', unit: 'rows', total }));
   return total;
 }
 

@@ -6,10 +6,10 @@ import { readLayout } from './layout.js';
 import { fillNewFolder } from './new-folder.js';
 import { type Moved, PackMover } from './pack-mover.js';
 import type { Place } from './place.js';
-import type { Watch } from './watch.js';
+import type { ProgressOptions } from './progress.js';
 
 /** Copies a node that nobody has open into an empty place. The target gets all of it, compared, or none. */
-export async function copy(source: Place, target: Place, watch: Watch = {}): Promise<Moved> {
+export async function copy(source: Place, target: Place, progress: ProgressOptions = {}): Promise<Moved> {
   demand(JSON.stringify(source.target) !== JSON.stringify(target.target), 'FROM and TO are the same place');
   const layout = await readLayout();
   await using from = await Storage.open(source.target, 'sole', layout, true);
@@ -23,10 +23,10 @@ export async function copy(source: Place, target: Place, watch: Watch = {}): Pro
     await demandEmpty(to);
     using packs = await PackMover.open(from.main, source.blobs, place.blobs);
 
-    const rows = await copyRows(from, to, from.tables, true, watch);
+    const rows = await copyRows(from, to, from.tables, true, progress);
     let moved: Omit<Moved, 'rows'>;
     try {
-      moved = await packs.move(to.main, true, watch);
+      moved = await packs.move(to.main, true, progress);
       // Whoever has come since is waiting to write what the copy would lack.
       await from.demandSole();
     } catch (error) {

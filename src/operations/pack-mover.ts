@@ -7,7 +7,7 @@ import type { Transactor } from '../db/database.js';
 import { demand, hasCode, WaybillError } from '../support/errors.js';
 import { inParallel } from '../support/in-parallel.js';
 import { differenceError } from './copy-rows.js';
-import { startStage, type Watch } from './watch.js';
+import { type ProgressOptions, startStage } from './progress.js';
 
 /** What a backup or a copy holds. */
 export interface Moved {
@@ -59,7 +59,7 @@ export class PackMover implements Disposable {
   }
 
   /** Moves the packs that `copy` has rows for. With `compare` each is read back. */
-  async move(copy: Transactor, compare: boolean, watch: Watch): Promise<Omit<Moved, 'rows'>> {
+  async move(copy: Transactor, compare: boolean, progress: ProgressOptions): Promise<Omit<Moved, 'rows'>> {
     await copy.write((tx) => {
       for (const each of forgetStore) tx.run(each, {});
     });
@@ -68,7 +68,7 @@ export class PackMover implements Disposable {
     if (!this.#stores) return moved;
 
     const { from, to, beside } = this.#stores;
-    const copied = startStage(watch, { name: 'blobs', unit: 'bytes', total: bytes });
+    const copied = startStage(progress, { name: 'blobs', unit: 'bytes', total: bytes });
     await inParallel(storedPacks(copy), packsAtOnce, async (pack) => {
       const data = await readPack(from, pack);
       const damaged = pack.chunks.filter(

@@ -1,5 +1,5 @@
 import { sql } from 'kysely';
-import type { Migration } from '../db/migrate.js';
+import { type Migration, required } from '../db/migrate.js';
 import { statementsOn } from '../db/statement.js';
 
 /** One incarnation of a worker. It is live while its client is in the same term, and not late. */
@@ -95,55 +95,55 @@ export const migrations: Migration[] = [
       schema
         .createTable('clients')
         .addColumn('id', types.integer, (column) => column.primaryKey())
-        .addColumn('owner', types.text, (column) => column.notNull())
-        .addColumn('leaseMs', types.integer, (column) => column.notNull())
-        .addColumn('expiresAt', types.integer, (column) => column.notNull())
-        .addColumn('term', types.integer, (column) => column.notNull())
+        .addColumn('owner', types.text, required)
+        .addColumn('leaseMs', types.integer, required)
+        .addColumn('expiresAt', types.integer, required)
+        .addColumn('term', types.integer, required)
         .addColumn('probedAt', types.integer),
 
       schema
         .createTable('pools')
         .addColumn('name', types.text, (column) => column.primaryKey())
-        .addColumn('quotas', types.text, (column) => column.notNull())
+        .addColumn('quotas', types.text, required)
         .addColumn('idleMs', types.integer),
 
       schema
         .createTable('members')
         .addColumn('id', types.integer, (column) => column.primaryKey())
-        .addColumn('pool', types.text, (column) => column.notNull())
-        .addColumn('name', types.text, (column) => column.notNull())
-        .addColumn('owner', types.text, (column) => column.notNull())
+        .addColumn('pool', types.text, required)
+        .addColumn('name', types.text, required)
+        .addColumn('owner', types.text, required)
         .addColumn('clientId', types.integer)
-        .addColumn('term', types.integer, (column) => column.notNull())
+        .addColumn('term', types.integer, required)
         .addColumn('url', types.text)
-        .addColumn('group', types.text, (column) => column.notNull())
-        .addColumn('kept', 'integer', (column) => column.notNull())
-        .addColumn('passive', 'integer', (column) => column.notNull())
-        .addColumn('labels', types.text, (column) => column.notNull())
+        .addColumn('group', types.text, required)
+        .addColumn('kept', 'integer', required)
+        .addColumn('passive', 'integer', required)
+        .addColumn('labels', types.text, required)
         .addColumn('capacity', types.integer)
         .addColumn('deployment', types.text)
-        .addColumn('available', 'integer', (column) => column.notNull())
-        .addColumn('load', 'double precision', (column) => column.notNull())
-        .addColumn('keys', types.integer, (column) => column.notNull())
-        .addColumn('version', types.integer, (column) => column.notNull())
-        .addColumn('joinedAt', types.integer, (column) => column.notNull()),
+        .addColumn('available', 'integer', required)
+        .addColumn('load', 'double precision', required)
+        .addColumn('keys', types.integer, required)
+        .addColumn('version', types.integer, required)
+        .addColumn('joinedAt', types.integer, required),
       schema.createIndex('membersOfPool').on('members').columns(['pool', 'name']),
       schema.createIndex('membersOfClient').on('members').column('clientId'),
 
       schema
         .createTable('workerNames')
         .addColumn('id', types.text, (column) => column.primaryKey())
-        .addColumn('firstMember', types.integer, (column) => column.notNull())
-        .addColumn('takenAt', types.integer, (column) => column.notNull()),
+        .addColumn('firstMember', types.integer, required)
+        .addColumn('takenAt', types.integer, required),
       schema.createIndex('workerNamesByAge').on('workerNames').column('takenAt'),
 
       schema
         .createTable('assignments')
         .addColumn('id', types.text, (column) => column.primaryKey())
         .addColumn('member', types.integer)
-        .addColumn('token', types.integer, (column) => column.notNull())
-        .addColumn('lastToken', types.integer, (column) => column.notNull())
-        .addColumn('version', types.integer, (column) => column.notNull())
+        .addColumn('token', types.integer, required)
+        .addColumn('lastToken', types.integer, required)
+        .addColumn('version', types.integer, required)
         .addColumn('labels', types.text)
         .addColumn('ask', types.text)
         .addColumn('idleAt', types.integer)
@@ -156,33 +156,33 @@ export const migrations: Migration[] = [
       schema
         .createTable('keyGroups')
         .addColumn('id', types.text, (column) => column.primaryKey())
-        .addColumn('group', types.text, (column) => column.notNull())
+        .addColumn('group', types.text, required)
         .modifyEnd(storedByKey),
 
       schema
         .createTable('elections')
         .addColumn('name', types.text, (column) => column.primaryKey())
-        .addColumn('token', types.integer, (column) => column.notNull())
-        .addColumn('ticket', types.text, (column) => column.notNull())
+        .addColumn('token', types.integer, required)
+        .addColumn('ticket', types.text, required)
         .addColumn('clientId', types.integer)
         .addColumn('term', types.integer)
-        .addColumn('until', types.integer, (column) => column.notNull()),
+        .addColumn('until', types.integer, required),
       schema.createIndex('electionsEnded').on('elections').column('until'),
 
       schema
         .createTable('permits')
         .addColumn('hash', types.text, (column) => column.primaryKey())
-        .addColumn('name', types.text, (column) => column.notNull())
-        .addColumn('json', types.text, (column) => column.notNull())
-        .addColumn('expiresAt', types.integer, (column) => column.notNull()),
+        .addColumn('name', types.text, required)
+        .addColumn('json', types.text, required)
+        .addColumn('expiresAt', types.integer, required),
       schema.createIndex('permitsExpiry').on('permits').column('expiresAt'),
 
       schema
         .createTable('checksums')
         .addColumn('id', types.text, (column) => column.primaryKey())
-        .addColumn('checksum', types.text, (column) => column.notNull())
-        .addColumn('ttlMs', types.integer, (column) => column.notNull())
-        .addColumn('expiresAt', types.integer, (column) => column.notNull())
+        .addColumn('checksum', types.text, required)
+        .addColumn('ttlMs', types.integer, required)
+        .addColumn('expiresAt', types.integer, required)
         .modifyEnd(storedByKey),
       schema.createIndex('checksumsExpiry').on('checksums').column('expiresAt'),
 

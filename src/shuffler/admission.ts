@@ -9,7 +9,7 @@ import { type Topic, unknownTopic } from './rules/topics.js';
 import { maxWindowMs } from './settings.js';
 
 /** How reports have come. None of this is stored. */
-export interface Way {
+export interface Provenance {
   caller: Caller;
   /** The web page that sent them. */
   origin?: string;
@@ -24,7 +24,7 @@ export interface Way {
 const lightShare = 1 / 1000;
 
 /** Gives the topic of a report that may come in, and refuses any other. */
-export type Admit = (label: Label, way: Way) => Topic;
+export type Admit = (label: Label, provenance: Provenance) => Topic;
 
 export function admitterOf(topics: Topic[], now: number): Admit {
   const oldest = dayOf(now - maxWindowMs);
@@ -32,11 +32,11 @@ export function admitterOf(topics: Topic[], now: number): Admit {
   const newest = dayOf(now + dayMs);
   const byName = new Map(topics.map((topic) => [topic.name, { topic, first: dayOf(now - topic.windowMs) }]));
 
-  return ({ topic: name, day }, way) => {
+  return ({ topic: name, day }, provenance) => {
     const known = byName.get(name);
     if (!known) throw unknownTopic('shuffler', name);
-    checkSender(known.topic, way);
-    const first = way.hops ? oldest : known.first;
+    checkSender(known.topic, provenance);
+    const first = provenance.hops ? oldest : known.first;
     if (day >= first && day <= newest) return known.topic;
     throw new WaybillError(
       'INVALID_ARGUMENT',
@@ -45,7 +45,7 @@ export function admitterOf(topics: Topic[], now: number): Admit {
   };
 }
 
-function checkSender(topic: Topic, { caller, origin, cobalt }: Way): void {
+function checkSender(topic: Topic, { caller, origin, cobalt }: Provenance): void {
   const { name, origins } = topic;
   if (!topic.public && caller.name === anyone) {
     throw new WaybillError('UNAUTHENTICATED', `The topic ${quote(name)} is not public. Send a token.`);

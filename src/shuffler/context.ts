@@ -5,13 +5,13 @@ import type { Report } from '../support/errors.js';
 import type { ServerTarget } from '../support/server-target.js';
 
 /** A connection for sending one kind of message. */
-export interface Line<Message> {
+export interface Connection<Message> {
   send(message: Message, signal: AbortSignal): Promise<unknown>;
   close(): void;
 }
 
 /** Connects to one gRPC method of another node. */
-export type CallOut = (target: ServerTarget, method: DescMethod) => Promise<Line<object>>;
+export type CallOut = (target: ServerTarget, method: DescMethod) => Promise<Connection<object>>;
 
 export interface ShufflerContext extends Context {
   /** Where reports wait. */

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { hasCode, WaybillError } from '../support/errors.js';
 import { concat } from '../support/groups.js';
-import { type Admit, admitterOf, roomFor, topicsOf, type Way } from './admission.js';
+import { type Admit, admitterOf, type Provenance, roomFor, topicsOf } from './admission.js';
 import type { ShufflerContext } from './context.js';
 import { totalLength } from './format/bytes.js';
 import { type SealedReport, unpackReports } from './format/contents.js';
@@ -15,7 +15,7 @@ export type Marked = SealedReport & { mark?: string };
 
 interface Submission {
   envelopes: Uint8Array[];
-  way: Way;
+  provenance: Provenance;
   reports: Marked[];
   resolve(): void;
   reject(error: unknown): void;
@@ -39,16 +39,16 @@ export class Intake {
     this.#context = context;
   }
 
-  submit(envelopes: Uint8Array[], way: Way): Promise<void> {
+  submit(envelopes: Uint8Array[], provenance: Provenance): Promise<void> {
     return new Promise((resolve, reject) => {
-      this.#waiting.push({ envelopes, way, reports: [], resolve, reject });
+      this.#waiting.push({ envelopes, provenance, reports: [], resolve, reject });
       if (!this.#working) void this.#work();
     });
   }
 
   /** Stores reports that have come without an envelope, all or none. */
-  async accept(reports: Marked[], way: Way): Promise<void> {
-    await this.#store(reports, way, await this.#admitterFor(reports));
+  async accept(reports: Marked[], provenance: Provenance): Promise<void> {
+    await this.#store(reports, provenance, await this.#admitterFor(reports));
   }
 
   async #work(): Promise<void> {
@@ -85,18 +85,19 @@ export class Intake {
       }
     }
     const admit = await this.#admitterFor(concat(opened.map(({ reports }) => reports)));
-    for (const { reports, way, resolve, reject } of opened) this.#store(reports, way, admit).then(resolve, reject);
+    for (const { reports, provenance, resolve, reject } of opened)
+      this.#store(reports, provenance, admit).then(resolve, reject);
   }
 
   #admitterFor(reports: Marked[]): Promise<Admit> {
     return this.#context.db.read(async (tx) => admitterOf(await readShuffled(tx, topicsOf(reports)), tx.now));
   }
 
-  async #store(reports: Marked[], way: Way, admit: Admit): Promise<void> {
-    const { hops = 0, sentToday = 0 } = way;
+  async #store(reports: Marked[], provenance: Provenance, admit: Admit): Promise<void> {
+    const { hops = 0, sentToday = 0 } = provenance;
     const arrivals = reports.map((report): Arrival => {
       const { topic, crowd, day, body, mark } = report;
-      const settings = admit(report, way);
+      const settings = admit(report, provenance);
       return { topic, crowd, day, body, mark, settings, hops, room: roomFor(settings, sentToday) };
     });
     await (await this.#context.hold.open()).writeMerged(storeArrivals, arrivals);

@@ -6,7 +6,7 @@ import { readRandomize } from './format/values.js';
 import type { AnalyzerSettings, ShufflerSettings } from './messages.js';
 import { checkOrigin } from './origins.js';
 
-export const shufflerDefaults = {
+const shufflerDefaults = {
   threshold: 500,
   everyMs: dayMs,
   disposeAfterMs: 4 * dayMs,
@@ -46,13 +46,8 @@ function within(name: string, value: number | undefined, min: number, max: numbe
 }
 
 export function checkShufflerSettings(settings: ShufflerSettings): void {
-  const {
-    to,
-    windowMs = 0,
-    giveUpAfterMs = 0,
-    dropProbability = 0,
-    origins: { items: origins } = { items: [] },
-  } = settings;
+  const { to, windowMs = 0, giveUpAfterMs = 0, dropProbability = 0 } = settings;
+  const origins = settings.origins?.items ?? [];
   within('threshold', settings.threshold, 1, 1_000_000);
   within('noise', settings.noise, 0, 1_000_000);
   within('batchSize', settings.batchSize, 1, maxBatchSize);

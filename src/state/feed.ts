@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Database } from '../db/database.js';
 import { Bell } from '../support/bell.js';
-import { abortError } from '../support/errors.js';
 import { batchLimits } from '../support/limits.js';
 import { onAbort } from '../support/signals.js';
+import { Waitlist } from '../support/waitlist.js';
 import { readNode } from './rules/node.js';
 import { type Changes, readChanges, weightOfEntry } from './rules/read.js';
 import { topics } from './tables.js';
@@ -11,18 +11,13 @@ import { topics } from './tables.js';
 /** It reads on for this long after its last reader has left, who will mostly be back. */
 const lingerMs = 5000;
 
-interface Waiter {
-  resolve(): void;
-  reject(error: unknown): void;
-}
-
 /**
  * Reads each change once for all of an engine's watchers and links, and keeps the last few. A reader that
  * is further behind gets each key's latest change from the database.
  */
 export class Feed {
   readonly #db: Database;
-  readonly #waiters = new Set<Waiter>();
+  readonly #waiters = new Waitlist();
   /** They join end to end, and the last is as far as it has read. */
   #recent: (Changes & { weight: number })[] = [];
   #weight = 0;
@@ -41,7 +36,7 @@ export class Feed {
       const start = this.#recent.findLastIndex(({ from }) => from <= cursor);
       if (this.#recent.length > 0 && start < 0) return this.#db.read((tx) => readChanges(tx, cursor));
       if (cursor < (this.#recent.at(-1)?.to ?? 0)) return this.#join(start, cursor);
-      await this.#untilGrown(signal);
+      await this.#waiters.wait(signal);
     }
   }
 
@@ -49,19 +44,6 @@ export class Feed {
     const pages = this.#recent.slice(start);
     const entries = pages.flatMap((page) => page.entries).filter(({ seq }) => seq > cursor);
     return { from: cursor, to: (pages.at(-1) as Changes).to, entries, node: (pages[0] as Changes).node };
-  }
-
-  async #untilGrown(signal: AbortSignal): Promise<void> {
-    let leave = () => {};
-    await new Promise<void>((resolve, reject) => {
-      const waiter = { resolve, reject };
-      const unfollow = onAbort(signal, () => reject(abortError(signal)));
-      this.#waiters.add(waiter);
-      leave = () => {
-        unfollow();
-        this.#waiters.delete(waiter);
-      };
-    }).finally(() => leave());
   }
 
   async #run(): Promise<void> {
@@ -81,7 +63,7 @@ export class Feed {
         else await nextTurn();
       }
     } catch (error) {
-      for (const { reject } of this.#waiters) reject(error);
+      this.#waiters.reject(error);
     }
     for (const stop of stops) stop();
     [this.#running, this.#recent, this.#weight] = [false, [], 0];
@@ -95,6 +77,6 @@ export class Feed {
     this.#weight += weight;
     while (this.#weight > batchLimits.bytes && this.#recent.length > 1)
       this.#weight -= this.#recent.shift()?.weight ?? 0;
-    for (const { resolve } of this.#waiters) resolve();
+    this.#waiters.resolve();
   }
 }

@@ -19,12 +19,8 @@ export function stateService(db: Database, scopes: Scopes, feed: Feed): Implemen
 
   return {
     async write(request, { caller }) {
-      if (caller.reach)
-        requireKeys(
-          caller,
-          'write',
-          request.writes.map(({ key }) => key),
-        );
+      const keys = caller.reach ? request.writes.map(({ key }) => key) : [];
+      requireKeys(caller, 'write', keys);
       await db.writeMerged(writeAll, { ...request, caller });
       return {};
     },
@@ -36,10 +32,8 @@ export function stateService(db: Database, scopes: Scopes, feed: Feed): Implemen
           if (fence) await requireFence(tx, fence);
           return changeNode(tx, async (node) => {
             const page = await scanKeys(tx, selection, after);
-            await stampAndStore(
-              { tx, node, scopes },
-              page.rows.map(({ key }) => ({ key })),
-            );
+            const deletes = page.rows.map(({ key }) => ({ key }));
+            await stampAndStore({ tx, node, scopes }, deletes);
             return page;
           });
         });

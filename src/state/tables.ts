@@ -1,5 +1,5 @@
-import { type ColumnDefinitionBuilder, sql } from 'kysely';
-import { type Migration, required } from '../db/migrate.js';
+import { sql } from 'kysely';
+import { fromZero, type Migration, required } from '../db/migrate.js';
 import { statementsOn } from '../db/statement.js';
 import { mintNodeId, mintSalt } from './stamps.js';
 
@@ -89,8 +89,6 @@ export const isInCustody = sql<boolean>`custody = 1`;
 export const isCached = sql<boolean>`held = 1 and custody = 0`;
 export const isEmpty = sql<boolean>`count = 0`;
 
-const zero = (column: ColumnDefinitionBuilder) => column.notNull().defaultTo(0);
-
 export const migrations: Migration[] = [
   {
     name: 'state-1',
@@ -116,28 +114,35 @@ export const migrations: Migration[] = [
       schema.createIndex('entriesExpired').on('entries').column('expiresAt').where(hasExpired),
       schema.createIndex('entriesDeleted').on('entries').column('seq').where(isTombstone),
 
-      ['clock', 'seq', 'trusted', 'pruned', 'linked', 'watched', 'filed', 'scopesVersion'].reduce(
-        (table, name) => table.addColumn(name, types.integer, zero),
-        schema
-          .createTable('stateNode')
-          .addColumn('id', types.text, required)
-          .addColumn<string>('salt', types.text, required),
-      ),
+      schema
+        .createTable('stateNode')
+        .addColumn('id', types.text, required)
+        .addColumn('salt', types.text, required)
+        .addColumn('clock', types.integer, fromZero)
+        .addColumn('seq', types.integer, fromZero)
+        .addColumn('trusted', types.integer, fromZero)
+        .addColumn('pruned', types.integer, fromZero)
+        .addColumn('linked', types.integer, fromZero)
+        .addColumn('watched', types.integer, fromZero)
+        .addColumn('filed', types.integer, fromZero)
+        .addColumn('scopesVersion', types.integer, fromZero),
       builder
         .withTables<{ stateNode: Pick<NodeRow, 'id' | 'salt'> }>()
         .insertInto('stateNode')
         .values({ id: mintNodeId(), salt: mintSalt() }),
 
-      ['size', 'seq', 'stamp', 'held', 'custody'].reduce(
-        (table, name) => table.addColumn(name, types.integer, required),
-        schema
-          .createTable('mentions')
-          .addColumn('key', types.text, required)
-          .addColumn('blob', types.text, required)
-          .addColumn('source', types.text)
-          .addColumn<string>('signposts', types.text, required)
-          .addPrimaryKeyConstraint('mentionsKey', ['key', 'blob']),
-      ),
+      schema
+        .createTable('mentions')
+        .addColumn('key', types.text, required)
+        .addColumn('blob', types.text, required)
+        .addColumn('source', types.text)
+        .addColumn('signposts', types.text, required)
+        .addColumn('size', types.integer, required)
+        .addColumn('seq', types.integer, required)
+        .addColumn('stamp', types.integer, required)
+        .addColumn('held', types.integer, required)
+        .addColumn('custody', types.integer, required)
+        .addPrimaryKeyConstraint('mentionsKey', ['key', 'blob']),
       schema.createIndex('mentionsOfBlob').on('mentions').column('blob'),
       schema.createIndex('mentionsUnheld').on('mentions').columns(['seq', 'blob']).where(isUnheld),
       schema.createIndex('mentionsInCustody').on('mentions').columns(['seq', 'blob']).where(isInCustody),

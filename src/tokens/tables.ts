@@ -1,4 +1,4 @@
-import type { Migration } from '../db/migrate.js';
+import { type Migration, required } from '../db/migrate.js';
 import { statementsOn } from '../db/statement.js';
 
 export interface TokenRow {
@@ -20,8 +20,8 @@ export const migrations: Migration[] = [
         .createTable('tokens')
         .addColumn('name', types.text, (column) => column.primaryKey())
         .addColumn('hash', types.text, (column) => column.notNull().unique())
-        .addColumn('rights', types.text, (column) => column.notNull())
-        .addColumn('issuedAt', types.integer, (column) => column.notNull()),
+        .addColumn('rights', types.text, required)
+        .addColumn('issuedAt', types.integer, required),
     ],
   },
 ];

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { Elections } from '../../placement/client/elections.js';
 import type { Duration } from '../../support/duration.js';
 import { WaybillError } from '../../support/errors.js';
@@ -7,7 +7,7 @@ import { check, duration, options, signal } from '../../support/options.js';
 import { finishesWithin, follow, withTimeout } from '../../support/signals.js';
 import { fromTrouble } from '../errors.js';
 import type { LinkSettings } from '../messages.js';
-import { type LinkStatus, toLinkRecord } from './links.js';
+import type { LinkStatus } from './links.js';
 import type { Session } from './session.js';
 
 const syncedOptions = options({ timeout: duration, signal });
@@ -50,14 +50,8 @@ export class Link implements AsyncDisposable {
   status(): Promise<LinkStatus> {
     return this.#session.gate.pass(async () => {
       const found = (await this.#session.links.list({ name: this.url })).links.find(({ outbound }) => outbound);
-      const {
-        connected = false,
-        pending = 0,
-        bytesSent = 0,
-        bytesReceived = 0,
-        lastError,
-      } = found ? toLinkRecord(found) : {};
-      return { connected, pending, bytesSent, bytesReceived, lastError };
+      const { connected = false, pending = 0, bytesSent = 0, bytesReceived = 0, lastError } = found ?? {};
+      return { connected, pending, bytesSent, bytesReceived, lastError: lastError && fromTrouble(lastError) };
     });
   }
 
@@ -76,7 +70,7 @@ export class Link implements AsyncDisposable {
     const { links, report } = this.#session;
     const closed = this.#closed.signal;
     // No token's wildcard matches a name with an @.
-    const election = `@links/${createHash('sha256').update(this.url).digest('hex')}`;
+    const election = `@links/${hash('sha256', this.url)}`;
     while (!closed.aborted) {
       const lead = await elections.campaign(election, { signal: closed });
       const stop = follow(lead.signal, closed);

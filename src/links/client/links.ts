@@ -95,7 +95,7 @@ export class Links {
   }
 }
 
-export function toLinkRecord({ outbound, node, role, pending, lastSeenAt, lastError, ...facts }: LinkInfo): LinkRecord {
+function toLinkRecord({ outbound, node, role, pending, lastSeenAt, lastError, ...facts }: LinkInfo): LinkRecord {
   const { name, state, forward, pull, connected, pendingJobs, lagMs, bytesSent, bytesReceived, bytesSaved } = facts;
   return {
     ...{ name, direction: outbound ? 'out' : 'in', node, role: role as Role | undefined, state, forward, pull },

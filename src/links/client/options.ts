@@ -51,15 +51,8 @@ export const cargoShape = {
 const linkOptions = options({ token: z.string(), tls: clientTls, insecure: z.boolean(), ...cargoShape });
 
 export function readLink(url: unknown, given: unknown): LinkSettings {
-  const {
-    token = '',
-    tls,
-    insecure = false,
-    state = [],
-    forward = [],
-    pull = [],
-    bandwidth,
-  } = check(linkOptions, given ?? {}, 'link()');
+  const checked = check(linkOptions, given ?? {}, 'link()');
+  const { token = '', tls, insecure = false, state = [], forward = [], pull = [], bandwidth } = checked;
   const settings = {
     url: typeof url === 'string' || url instanceof URL ? String(url).replace(/\/$/, '') : '-',
     ...{ token, insecure, tlsCa: tls?.ca, tlsCert: tls?.cert, tlsKey: tls?.key },

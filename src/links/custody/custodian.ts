@@ -72,8 +72,8 @@ export class Custodian {
     const found = await Promise.all(
       mentions.filter(({ source }) => sweeping || source === node).map((mention) => turns.pass(() => fetch(mention))),
     );
-    if (!sweeping && !found.every(Boolean))
-      this.#sweep = { at: Math.min(this.#sweep.at, performance.now() + sweepMs.least), gapMs: sweepMs.least };
+    if (sweeping || found.every(Boolean)) return;
+    this.#sweep = { at: Math.min(this.#sweep.at, performance.now() + sweepMs.least), gapMs: sweepMs.least };
   }
 
   async #entrust(copies: Copy[]): Promise<void> {

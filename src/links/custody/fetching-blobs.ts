@@ -18,9 +18,9 @@ export function fetchingBlobs(context: LinkContext): Implementation<typeof Blobs
     const blob = here?.id ?? idOrName;
     if (!linked || !isHash(blob)) throw error;
 
-    const { procure } = await import('./procure.js');
+    const { fetchOverLinks } = await import('./fetch-over-links.js');
     const search = { blob, mend, byId: !caller.reach, isWanted: matchAny(caller.reach?.keys) };
-    const { found, known, trouble } = await procure(context, search, signal);
+    const { found, known, trouble } = await fetchOverLinks(context, search, signal);
     if (found) return;
     if (mend || !known) throw error;
     if (trouble?.code === 'TOO_LARGE') throw fromTrouble(trouble);

@@ -10,7 +10,7 @@ import { type Peer, shares } from '../peer.js';
 import { serverRole } from '../roles.js';
 import { findMention, noteCopies, noteFetched, noteMiss } from '../rules/custody.js';
 import type { Errand } from '../rules/errands.js';
-import { procure } from './procure.js';
+import { fetchOverLinks } from './fetch-over-links.js';
 
 /** A request is passed on by no more nodes than this. */
 const maxHops = 8;
@@ -70,7 +70,7 @@ export class Seeker {
         isWanted: (key: string) => key === claim?.key,
         passed: [...new Set([...passed, peer.node])],
       };
-      await procure(context, search, connection.signal);
+      await fetchOverLinks(context, search, connection.signal);
       ({ size, mention } = await look());
     }
     return { size, signposts: mention ? readSignposts(mention.signposts) : [] };

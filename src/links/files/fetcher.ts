@@ -9,19 +9,19 @@ import { formatBytes } from '../../support/limits.js';
 import { scoped } from '../../support/scope.js';
 import type { Peer } from '../peer.js';
 import { Window } from '../wire/window.js';
+import { PackBuffer } from './pack-buffer.js';
 import { fromStored, wrongBytesError } from './pieces.js';
-import { Stash } from './stash.js';
 import { Transfer, type Want } from './transfer.js';
 
 /** Fetches blobs from a peer. Every chunk is checked against its id, and the list of them against the blob's. */
 export class Fetcher {
   readonly #peer: Peer;
   readonly #window = new Window();
-  readonly #stash: Stash;
+  readonly #buffer: PackBuffer;
 
   constructor(peer: Peer) {
     this.#peer = peer;
-    this.#stash = new Stash(peer.context, this.#window);
+    this.#buffer = new PackBuffer(peer.context, this.#window);
   }
 
   /** Gives how many of its bytes didn't have to cross. To `mend` is to fetch whatever is damaged of one that is here. */
@@ -63,7 +63,7 @@ export class Fetcher {
   }
 
   async #fetchLarge(want: Want): Promise<number> {
-    const transfer = new Transfer(this.#peer, this.#window, this.#stash, want);
+    const transfer = new Transfer(this.#peer, this.#window, this.#buffer, want);
     await transfer.run();
     return transfer.moved;
   }
@@ -77,7 +77,7 @@ export class Fetcher {
     const isWanted = startBlobId().update(encodeRecipe(chunks)).digest('hex') === claim.blob && sizeOf(chunks) === size;
     const parcel = isWanted && fromStored(chunks, reply);
     if (!parcel) throw wrongBytesError(claim.blob);
-    await this.#stash.put(parcel, (tx, rows) =>
+    await this.#buffer.put(parcel, (tx, rows) =>
       putSmall(tx, supplier, [{ chunks: chunks.length, keeping: { loan } }], rows),
     );
     return parcel.data.length;

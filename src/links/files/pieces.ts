@@ -4,7 +4,7 @@ import { type PlacedChunk, place } from '../../blobs/format/recipe.js';
 import type { Chunk, Parcel } from '../../blobs/messages.js';
 import { WaybillError } from '../../support/errors.js';
 import type { ChunksResponse } from '../messages.js';
-import { decodeAll } from './local.js';
+import { decodeAll } from './read-local.js';
 
 /** A piece is hashed on the engine's thread, which takes under a millisecond at this size. */
 const maxPieceBytes = 512 * 1024;

@@ -9,7 +9,7 @@ import type { Basis, ChunksRequest, ChunksResponse, Claim, Patch, RecipeRequest,
 import type { Peer } from '../peer.js';
 import { findClaimed } from './claims.js';
 import { diffWithBytes, diffWithSignatures } from './delta.js';
-import { decodeAll, readBasis, readStored } from './local.js';
+import { decodeAll, readBasis, readStored } from './read-local.js';
 
 // The sending side of a transfer, which keeps nothing between calls. So a job that is cancelled ends its transfer.
 

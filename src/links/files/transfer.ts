@@ -11,12 +11,12 @@ import { expect } from '../errors.js';
 import type { Basis, Claim } from '../messages.js';
 import type { Peer } from '../peer.js';
 import type { Window } from '../wire/window.js';
+import { BaseLocator, type Locate } from './base-locator.js';
 import { applyPatch, blockBytes, sign } from './delta.js';
-import { Likeness, type Locate } from './likeness.js';
-import { readBasis } from './local.js';
+import type { PackBuffer } from './pack-buffer.js';
 import { fromPlain, fromStored, takePiece, wrongBytesError } from './pieces.js';
+import { readBasis } from './read-local.js';
 import { checkOf } from './serve.js';
-import type { Stash } from './stash.js';
 
 const stridesAtOnce = 6;
 /** After this many deltas in a row that gained nothing, only one piece in `retryEvery` is tried. */
@@ -41,9 +41,9 @@ export class Transfer {
   moved = 0;
   readonly #peer: Peer;
   readonly #window: Window;
-  readonly #stash: Stash;
+  readonly #buffer: PackBuffer;
   readonly #want: Want;
-  readonly #likeness: Likeness;
+  readonly #locator: BaseLocator;
   readonly #call: Call;
   readonly #upload: string;
   /** The bases that the peer has too. */
@@ -51,12 +51,12 @@ export class Transfer {
   #misses = 0;
   #failure: { error: unknown } | undefined;
 
-  constructor(peer: Peer, window: Window, stash: Stash, want: Want) {
+  constructor(peer: Peer, window: Window, buffer: PackBuffer, want: Want) {
     this.#peer = peer;
     this.#window = window;
-    this.#stash = stash;
+    this.#buffer = buffer;
     this.#want = want;
-    this.#likeness = new Likeness(peer.supplier, want.base);
+    this.#locator = new BaseLocator(peer.supplier, want.base);
     this.#call = { caller: peer.supplier, signal: peer.connection.signal };
     this.#upload = want.claim.blob;
   }
@@ -94,7 +94,7 @@ export class Transfer {
     const lacking = new Set(
       (await context.blobs.offer({ upload, offset: chunks[0].offset, chunks }, this.#call)).lacking,
     );
-    const locate = await context.db.read((tx) => this.#likeness.align(tx, chunks, lacking));
+    const locate = await context.db.read((tx) => this.#locator.align(tx, chunks, lacking));
 
     const storing: Promise<void>[] = [];
     for (const rest = chunks.filter(({ id }) => lacking.delete(id)); rest.length > 0 && !this.#failure; ) {
@@ -102,7 +102,7 @@ export class Transfer {
         const piece = takePiece(rest, maxBytes);
         return { bytes: sizeOf(piece), landing: this.#fetchPiece(piece, this.#isWorthADelta() ? locate : undefined) };
       });
-      const store = (parcel: Parcel) => this.#stash.put(parcel, (tx, rows) => supply(tx, supplier, upload, rows));
+      const store = (parcel: Parcel) => this.#buffer.put(parcel, (tx, rows) => supply(tx, supplier, upload, rows));
       storing.push(landing.then(store).catch(this.#fail));
     }
     await Promise.all(storing);
@@ -111,7 +111,7 @@ export class Transfer {
   async #fetchRecipe(offset: number, withBasis = true): Promise<PlacedChunk[]> {
     const { context, connection } = this.#peer;
     const { claim } = this.#want;
-    const near = withBasis ? await context.db.read((tx) => this.#likeness.recipeNear(tx, offset)) : undefined;
+    const near = withBasis ? await context.db.read((tx) => this.#locator.recipeNear(tx, offset)) : undefined;
     const basis = near && {
       blob: near.blob,
       offset: 0,

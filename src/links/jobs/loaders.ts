@@ -7,12 +7,12 @@ import { pause } from '../../support/signals.js';
 import { expect, fromPeer } from '../errors.js';
 import { Loop } from '../loop.js';
 import type { Peer } from '../peer.js';
-import { keepBases } from './series.js';
+import { keepBases } from './bases.js';
 
 const retryMs = 2000;
 
 /** What is waiting for its files: jobs, or outcomes. */
-interface Freighting {
+interface Waiting {
   returning: boolean;
   next(tx: Transaction, peer: number, lane: number): Promise<Cargo[]>;
   deliver(loads: Loaded[]): Promise<void>;
@@ -23,12 +23,12 @@ export class Loaders {
   /** How many loads have been delivered. */
   delivered = 0;
   readonly #peer: Peer;
-  readonly #freighting: Freighting;
+  readonly #waiting: Waiting;
   readonly #loops: Loop[];
 
-  constructor(peer: Peer, freighting: Freighting) {
+  constructor(peer: Peer, waiting: Waiting) {
     this.#peer = peer;
-    this.#freighting = freighting;
+    this.#waiting = waiting;
     this.#loops = loadingLanes.map((lane) => new Loop(peer, { step: () => this.#step(lane) }));
   }
 
@@ -46,10 +46,10 @@ export class Loaders {
 
   async #step(lane: number): Promise<boolean> {
     const { context, number } = this.#peer;
-    const cargo = await context.db.read((tx) => this.#freighting.next(tx, number, lane));
+    const cargo = await context.db.read((tx) => this.#waiting.next(tx, number, lane));
     if (cargo.length === 0) return false;
     const loads = await this.#prepare(cargo).catch((error) => this.#postpone(error));
-    if (loads) await this.#freighting.deliver(loads);
+    if (loads) await this.#waiting.deliver(loads);
     this.delivered++;
     return true;
   }
@@ -57,7 +57,7 @@ export class Loaders {
   async #prepare(cargo: Cargo[]): Promise<Loaded[]> {
     const { connection } = this.#peer;
     if (cargo.every(({ files }) => !files)) return cargo.map((each) => ({ cargo: each, error: undefined }));
-    const { results, saved } = await connection.call('prepare', { cargo, returning: this.#freighting.returning });
+    const { results, saved } = await connection.call('prepare', { cargo, returning: this.#waiting.returning });
     expect(results.length === cargo.length, 'a result for each cargo');
     connection.tally.bytesSaved += saved;
     await keepBases(

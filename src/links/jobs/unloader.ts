@@ -9,7 +9,7 @@ import { expect, toTrouble } from '../errors.js';
 import type { Fetcher } from '../files/fetcher.js';
 import type { PrepareRequest, PrepareResponse } from '../messages.js';
 import type { Peer } from '../peer.js';
-import { keepBases, seriesOf } from './series.js';
+import { keepBases, seriesOf } from './bases.js';
 
 /** How many of a load's files are fetched at once. */
 const [smallAtOnce, largeAtOnce] = [64, 4];

@@ -139,15 +139,11 @@ export async function requireHold(tx: Transaction, hold: Hold): Promise<void> {
 function checkShare(links: ChannelRecord[][]): void {
   const scopes = [...new Map(links.flat().map((channel) => [channel.scope, channel])).values()];
   const costly = scopes.filter((channel) => channel.costly);
-  if (
-    links.length <= limits.maxNodesPerToken &&
-    scopes.length <= limits.maxScopesPerToken &&
-    costly.length <= limits.maxLinkExpressions
-  )
-    return;
+  const { maxNodesPerToken: maxNodes, maxScopesPerToken: maxScopes, maxLinkExpressions: maxCostly } = limits;
+  if (links.length <= maxNodes && scopes.length <= maxScopes && costly.length <= maxCostly) return;
   throw refusedError(
-    `A token's links may come from ${limits.maxNodesPerToken} nodes, and have ${limits.maxScopesPerToken} different expressions, ` +
-      `${limits.maxLinkExpressions} of them with a wildcard other than a last **. Forget its old links, or use more tokens`,
+    `A token's links may come from ${maxNodes} nodes, and have ${maxScopes} different expressions, ` +
+      `${maxCostly} of them with a wildcard other than a last **. Forget its old links, or use more tokens`,
   );
 }
 

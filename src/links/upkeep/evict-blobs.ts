@@ -20,6 +20,7 @@ const { statement } = statementsOn<BlobTables & StateTables>();
 /** A blob is spared for this long after it was fetched or read, and for longer while its reader is in the middle of it. */
 const [graceMs, readerMs] = [3000, 60_000];
 
+/** A scope ends in the last control character, so a space in its place sorts after all that is in it. */
 const startsWith = (prefix: string) =>
   sql<boolean>`(holder >= ${sql.lit(prefix)} and holder < ${sql.lit(`${prefix.slice(0, -1)} `)})`;
 const isBase = startsWith(scoped(baseKind, ''));

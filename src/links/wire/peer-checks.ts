@@ -3,7 +3,10 @@ import { checkContent, checkError, checkId, checkPayload } from '../../queue/che
 import type { Cargo, ForwardedJob, ReturnedJob } from '../../queue/relay/messages.js';
 import { keptFailures } from '../../queue/rules/failures.js';
 import { hasEnded } from '../../queue/states.js';
-import { isNodeId } from '../../state/stamps.js';
+import { checkWrite } from '../../state/checks.js';
+import type { EntryMessage } from '../../state/messages.js';
+import { isNodeId, ticksPerMs } from '../../state/stamps.js';
+import { foreverMs } from '../../support/duration.js';
 import { batchLimits, limits, maxInt32 } from '../../support/limits.js';
 import { checkKey, checkName } from '../../support/names.js';
 import type { Payload } from '../../support/payload.js';
@@ -96,3 +99,21 @@ export const peerChecks = {
     checkHash(blob);
   },
 };
+
+/** An entry's check needs the time, so its receiver makes it. */
+export function checkEntry(entry: EntryMessage, now: number): void {
+  const { stamp, node, expiresAt = 0, files } = entry;
+  checkWrite(entry);
+  expect(Number.isSafeInteger(stamp) && stamp > 0 && stamp < (now + foreverMs) * ticksPerMs, 'a stamp of this century');
+  expect(
+    isNodeId(node) && Number.isSafeInteger(expiresAt) && expiresAt >= 0 && expiresAt <= limits.lastTime,
+    "a node's id and a time",
+  );
+  if (!files) return;
+  blobChecks.Files(files);
+  for (const file of files.items) blobChecks.File(file);
+  expect(
+    files.items.every(({ size }) => Number.isSafeInteger(size) && size >= 0),
+    "each file's size",
+  );
+}

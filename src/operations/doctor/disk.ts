@@ -21,7 +21,9 @@ export async function checkDisks({ file, blobs }: Place): Promise<Finding[]> {
     if (path && existsSync(path)) disks.set((await stat(path)).dev, path);
   }
   const findings = await Promise.all([...disks.values()].map(checkDisk));
-  return folder ? findings : [...findings, skipped("PostgreSQL's disk can't be seen from here. Watch it there.")];
+  return folder
+    ? findings
+    : [...findings, skipped("PostgreSQL's disk can't be seen from here. ProgressOptions it there.")];
 }
 
 async function checkDisk(path: string): Promise<Finding> {

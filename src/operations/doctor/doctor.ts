@@ -14,19 +14,19 @@ import { checkLinks } from './links.js';
 
 type Check = 'disk' | 'settings' | 'clock' | 'integrity' | 'links' | 'blobs';
 
-export interface Patient {
+export interface Examined {
   /** Absent behind a server. */
   place: Place | undefined;
   open(): Promise<Waybill>;
 }
 
 /** Hears of each finding as it is made, since the last checks can take long. */
-export type Hear = (finding: Finding & { check: Check }) => void;
+export type OnFinding = (finding: Finding & { check: Check }) => void;
 
 /** Runs every check. With `quick` it reads neither rows nor blobs. */
-export async function examine({ place, open }: Patient, quick: boolean, hear: Hear): Promise<void> {
+export async function examine({ place, open }: Examined, quick: boolean, onFinding: OnFinding): Promise<void> {
   const tell = (check: Check, findings: Finding[]) => {
-    for (const finding of findings) hear({ check, ...finding });
+    for (const finding of findings) onFinding({ check, ...finding });
     return findings.every(({ level }) => level !== 'problem');
   };
   const run = async (check: Check, find: () => Promise<Finding[]>) => tell(check, await find().catch(asProblem));

@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { check, keyText, nameText, wholeNumber } from '../../support/options.js';
-import type { FenceMessage } from '../messages.js';
+import { keyText, nameText, wholeNumber } from '../../support/options.js';
 
 /** An assignment, a key given to `onAssign`, or a lead. A write that carries a stale one is refused. */
 export type Fence = { key: string; token: number; pool?: string } | { election: string; token: number };
@@ -18,7 +17,3 @@ export const fence = z
     expected,
   )
   .refine(({ key, election }) => (key === undefined) !== (election === undefined), expected);
-
-export function readFence(given: unknown, where: string): FenceMessage {
-  return check(fence, given, where);
-}

@@ -6,7 +6,7 @@ import { checkKey, checkName } from '../../support/names.js';
 import { check, signalOption } from '../../support/options.js';
 import { type Assignments, usual, type Wish } from '../messages.js';
 import { standInWarning } from './errors.js';
-import { readFence } from './fence.js';
+import { fence } from './fence.js';
 import { Member } from './member.js';
 import {
   type AssignOptions,
@@ -98,7 +98,7 @@ export class Pool {
 
   /** Whether an assignment is still current. To guard a write, pass it as that write's `fence` instead. */
   async check(assignment: Pick<Assignment, 'key' | 'token' | 'pool'>): Promise<boolean> {
-    const { key, token, pool = this.name } = readFence(assignment, 'check()');
+    const { key, token, pool = this.name } = check(fence, assignment, 'check()');
     return (await (pool === this.name ? this : this.pool(pool)).lookup(key as string))?.token === token;
   }
 

@@ -2,7 +2,8 @@ import type { Keeper, Pulse } from '../../generated/waybill/local/keeper_pb.js';
 import type { Clock } from '../../support/clock.js';
 import { closedError, type Report, WaybillError } from '../../support/errors.js';
 import type { Client, Plain } from '../../support/service.js';
-import { farewellMs, finishesWithin, untilAborted, withTimeout } from '../../support/signals.js';
+import { farewellMs, finishesWithin, withTimeout } from '../../support/signals.js';
+import { Waitlist } from '../../support/waitlist.js';
 
 export interface PresenceSettings {
   leaseMs: number;
@@ -29,7 +30,7 @@ export class Presence {
   readonly #keeper: Client<typeof Keeper>;
   readonly #clock: Clock;
   readonly #report: Report;
-  readonly #waiting = new Set<{ resolve(lease: Lease): void; reject(error: unknown): void }>();
+  readonly #waiting = new Waitlist<Lease>();
   #holders = 0;
   #running: { stop: AbortController; ended: Promise<void> } | undefined;
   #lease: (Lease & { breaks: number; controller: AbortController }) | undefined;
@@ -66,14 +67,8 @@ export class Presence {
   async lease(signal?: AbortSignal): Promise<Lease> {
     if (this.#lease) return this.#lease;
     if (!this.#running) throw closedError();
-    let leave = () => {};
-    const next = new Promise<Lease>((resolve, reject) => {
-      const waiter = { resolve, reject };
-      this.#waiting.add(waiter);
-      leave = () => this.#waiting.delete(waiter);
-    });
     const limit = { timeoutMs: this.settings.patienceMs, signal, reason: noBeatError };
-    return withTimeout(limit, (until) => untilAborted(next, until)).finally(leave);
+    return withTimeout(limit, (until) => this.#waiting.wait(until));
   }
 
   /** Ends the heartbeat, whatever holds it. */
@@ -84,7 +79,7 @@ export class Presence {
     this.clientId = undefined;
     running.stop.abort();
     this.#endLease(reason);
-    for (const { reject } of this.#waiting) reject(reason);
+    this.#waiting.reject(reason);
     for (const listener of this.listeners) listener();
     await finishesWithin(farewellMs, running.ended);
   }
@@ -108,7 +103,7 @@ export class Presence {
       this.#lease = { clientId, term, breaks, controller, signal: controller.signal };
     }
     this.#lapseBefore(expiresAt);
-    for (const { resolve } of this.#waiting) resolve(this.#lease);
+    this.#waiting.resolve(this.#lease);
     for (const listener of this.listeners) listener();
   }
 

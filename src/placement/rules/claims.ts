@@ -5,8 +5,8 @@ import type { Wish } from '../messages.js';
 import { bulk, type MemberRow } from '../tables.js';
 import { topics } from '../topics.js';
 import { renewChecksums } from './checksums.js';
-import { nextToken } from './fencing.js';
 import { lockMembers, saveMembers } from './members.js';
+import { nextToken } from './next-token.js';
 
 /** A choice of owner for a key that was free when it was read, with `lastToken`. */
 export interface Claim {

@@ -4,8 +4,8 @@ import type { Transaction } from '../../db/transaction.js';
 import type { StandRequest } from '../messages.js';
 import { type ElectionRow, type PlacementTables, statement } from '../tables.js';
 import { topics } from '../topics.js';
-import { nextToken } from './fencing.js';
 import { leaseEndOf } from './heartbeats.js';
+import { nextToken } from './next-token.js';
 
 /** When the lead ends, unless its holder's heartbeat is renewed. */
 export const leadEnd = (db: Kysely<PlacementTables>) => sql<number>`coalesce(${leaseEndOf(db, 'elections')}, until)`;

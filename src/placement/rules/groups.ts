@@ -5,8 +5,8 @@ import { scoped } from '../../support/scope.js';
 import { type KeyRequest, type SetGroupRequest, usual } from '../messages.js';
 import { statement } from '../tables.js';
 import { groupOf, ownersOf } from './assign.js';
-import { nextToken } from './fencing.js';
 import { liveMembers, lockPoolMembers } from './members.js';
+import { nextToken } from './next-token.js';
 import { askBack } from './release.js';
 
 type OfKey = Params<{ id: string }>;

@@ -40,7 +40,7 @@ const deleteClients = statement((db, $: Params<{ ids: number[] }>, dialect) =>
 );
 
 /** An unbroken run of our own writes, all of which found one client late. */
-interface Vigil {
+interface Lateness {
   since: number;
   until: number;
   leaseMs: number;
@@ -52,16 +52,16 @@ interface Vigil {
  * that time it could have written there too.
  */
 export function evictExpiredClients(): UpkeepTask {
-  let vigils = new Map<number, Vigil>();
+  let observed = new Map<number, Lateness>();
 
-  async function probe(tx: Transaction): Promise<Map<number, Vigil>> {
+  async function probe(tx: Transaction): Promise<Map<number, Lateness>> {
     const { now } = tx;
-    const continued = new Map<number, Vigil>();
+    const continued = new Map<number, Lateness>();
     const evicted: number[] = [];
     tx.run(pullBack, { now });
     for (const { id, leaseMs, expiresAt } of await tx.all(probeLate, { now })) {
-      const vigil = vigils.get(id);
-      const since = vigil && Math.abs(now - vigil.until) <= leaseMs / 4 ? vigil.since : now;
+      const before = observed.get(id);
+      const since = before && Math.abs(now - before.until) <= leaseMs / 4 ? before.since : now;
       if (expiresAt < now && now - since >= leaseMs / 2) evicted.push(id);
       else continued.set(id, { since, until: now, leaseMs });
     }
@@ -75,8 +75,8 @@ export function evictExpiredClients(): UpkeepTask {
   return {
     async run(db) {
       const late = await db.read((tx) => tx.first(findLate, { now: tx.now }));
-      vigils = late ? await db.writeUrgent(probe) : new Map();
-      return [...vigils.values()].reduce((soonest, { leaseMs }) => Math.min(soonest, leaseMs / 20), idleMs);
+      observed = late ? await db.writeUrgent(probe) : new Map();
+      return [...observed.values()].reduce((soonest, { leaseMs }) => Math.min(soonest, leaseMs / 20), idleMs);
     },
   };
 }

@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import { sweep } from '../../db/sweep.js';
 import { leadEnd } from '../rules/elections.js';
-import { tokenMemoryMs } from '../rules/fencing.js';
+import { tokenMemoryMs } from '../rules/next-token.js';
 import { isFreed, type PlacementTables } from '../tables.js';
 
 const memory = sql.lit(tokenMemoryMs);

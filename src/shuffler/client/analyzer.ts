@@ -1,7 +1,7 @@
 import { checkName } from '../../support/names.js';
 import type { Randomize } from '../format/values.js';
 import type { AnalyzerConfig, Days, RotateOptions } from './options.js';
-import { readers, type Session } from './session.js';
+import { loadOptions, type Session } from './session.js';
 
 interface InBucket {
   /** As `2030-01-31`. */
@@ -49,7 +49,7 @@ export class Analyzer {
   /** Declares a topic, or changes the settings given. They are stored. */
   configure(topic: string, config?: AnalyzerConfig): Promise<void> {
     return this.#session.gate.pass(async () => {
-      const { readAnalyzerConfig } = await readers();
+      const { readAnalyzerConfig } = await loadOptions();
       await this.#session.analyzer.configure(readAnalyzerConfig(topic, config));
     });
   }
@@ -62,7 +62,7 @@ export class Analyzer {
   /** Gives the new public key. */
   rotateKey(options?: RotateOptions): Promise<string> {
     return this.#session.gate.pass(async () => {
-      const { readRotation } = await readers();
+      const { readRotation } = await loadOptions();
       return (await this.#session.analyzer.rotateKey(readRotation(options))).publicKey;
     });
   }
@@ -78,7 +78,7 @@ export class Analyzer {
   /** In the order of day, crowd and value. */
   counts<Value = unknown>(topic: string, days?: Days): Promise<ReportCount<Value>[]> {
     return this.#session.gate.pass(async () => {
-      const { readDays } = await readers();
+      const { readDays } = await loadOptions();
       const counts = await gather(this.#session.analyzer.listCounts(readDays(topic, days, 'counts()')));
       return counts.map(({ day, crowd, json, ...figures }) => ({ day, crowd, value: JSON.parse(json), ...figures }));
     });
@@ -87,7 +87,7 @@ export class Analyzer {
   /** The privacy level that shuffling reached in each release. A topic that isn't randomized has none. */
   privacy(topic: string, days?: Days): Promise<PrivacyLevel[]> {
     return this.#session.gate.pass(async () => {
-      const { readDays } = await readers();
+      const { readDays } = await loadOptions();
       return gather(this.#session.analyzer.listPrivacy(readDays(topic, days, 'privacy()')));
     });
   }

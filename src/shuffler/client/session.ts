@@ -12,7 +12,7 @@ export interface Session {
 }
 
 /** The checks of options are loaded on first use, which keeps `import 'waybill'` quick. */
-export const readers = () => import('./options.js');
+export const loadOptions = () => import('./options.js');
 
 /** A copy: the caller may reuse its buffer, and a pooled one would drag its slab across threads. */
 export function copyEnvelope(envelope: Uint8Array): Uint8Array {

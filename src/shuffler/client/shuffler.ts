@@ -1,7 +1,7 @@
 import { Batcher } from '../../support/batcher.js';
 import { checkName } from '../../support/names.js';
 import type { RotateOptions, ShufflerConfig } from './options.js';
-import { copyEnvelope, readers, type Session } from './session.js';
+import { copyEnvelope, loadOptions, type Session } from './session.js';
 
 export interface ShufflerTopic {
   name: string;
@@ -35,7 +35,7 @@ export class Shuffler {
   /** Declares a topic, or changes the settings given. They are stored. */
   configure(topic: string, config: ShufflerConfig): Promise<void> {
     return this.#session.gate.pass(async () => {
-      const { readShufflerConfig } = await readers();
+      const { readShufflerConfig } = await loadOptions();
       await this.#session.shuffler.configure(readShufflerConfig(topic, config));
     });
   }
@@ -53,7 +53,7 @@ export class Shuffler {
   /** Gives the new public key. */
   rotateKey(options?: RotateOptions): Promise<string> {
     return this.#session.gate.pass(async () => {
-      const { readRotation } = await readers();
+      const { readRotation } = await loadOptions();
       return (await this.#session.shuffler.rotateKey(readRotation(options))).publicKey;
     });
   }

@@ -6,7 +6,7 @@ import { hasLayerSize, sizeClasses } from './layers.js';
 
 // An envelope's contents are fields, each behind its length in two bytes: a label, its report, and so on. Zeros follow.
 
-export const maxReportsPerEnvelope = 1000;
+const maxReportsPerEnvelope = 1000;
 
 export interface SealedReport extends Label {
   body: Uint8Array;

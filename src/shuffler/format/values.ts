@@ -1,4 +1,5 @@
 import { demand, messageOf, WaybillError } from '../../support/errors.js';
+import { sortKeys } from '../../support/sort-keys.js';
 import { utf8 } from './bytes.js';
 import { sizeClasses } from './layers.js';
 
@@ -36,11 +37,6 @@ function refuseLosses(this: unknown, key: string, value: unknown): unknown {
   const plain = /^\[object (Object|Array|String|Boolean|Null)\]$/.test(Object.prototype.toString.call(value));
   if (absent || plain || Number.isFinite(value)) return value;
   throw new Error(`it has ${typeof value === 'function' ? 'a function' : String(value).slice(0, 40)}`);
-}
-
-function sortKeys(_: string, value: unknown): unknown {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
 /** Pads with spaces, which JSON ignores, to a size that would hold any of `alternatives` too. */

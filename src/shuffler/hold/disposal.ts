@@ -10,10 +10,10 @@ import { deleteLots } from './lots.js';
 import { endPile, isLast, passStep, readStep, selectNextRelease } from './releases.js';
 import { type HoldTables, isOpen, statement } from './tables.js';
 import { deleteTally, tally } from './tallies.js';
-import { type Bar, isCrowd } from './threshold.js';
+import { isCrowd, type Threshold } from './threshold.js';
 
-/** Which reports go: those of a topic's piles that are under this bar, if they arrived on the day `through` or before. */
-interface Doom extends Bar {
+/** Which reports go: those of a topic's piles that are under this threshold, if they arrived on the day `through` or before. */
+interface Disposal extends Threshold {
   name: string;
   through: number;
 }
@@ -23,7 +23,7 @@ type Lots = { pile: number; through: number };
 const pilesPerCommit = 50;
 const batchOfRows = sql.lit(batchLimits.items);
 
-const selectDoomed = statement((db, $: Params<Doom>) =>
+const selectDisposable = statement((db, $: Params<Disposal>) =>
   db
     .selectFrom('shufflerLots')
     .select('pile')
@@ -40,11 +40,11 @@ const selectDoomed = statement((db, $: Params<Doom>) =>
 );
 
 const deleteArrivals = statement((db, $: Params<Lots>, dialect) => {
-  const doomed = db.selectFrom('shufflerReports').select('position').where('pile', '=', $.pile);
+  const disposable = db.selectFrom('shufflerReports').select('position').where('pile', '=', $.pile);
   return db
     .deleteFrom('shufflerReports')
     .where('pile', '=', $.pile)
-    .where(dialect.amongRows('position', doomed.where('arrival', '<=', $.through).limit(batchOfRows)))
+    .where(dialect.amongRows('position', disposable.where('arrival', '<=', $.through).limit(batchOfRows)))
     .returning('arrival');
 });
 
@@ -64,28 +64,28 @@ const deleteOldMarks = statement((db, $: Params<{ day: string }>, dialect) =>
 );
 
 /** Time is counted from the end of the day of arrival, which is all that is known of it. */
-export function doomOf(topic: Topic, now: number): Doom {
+export function disposalOf(topic: Topic, now: number): Disposal {
   return { ...topic, through: Math.floor((now - topic.disposeAfterMs) / dayMs) - 1 };
 }
 
-export async function hasDoomed(tx: Transaction, doom: Doom): Promise<boolean> {
-  return (await tx.first(selectDoomed, doom)) !== undefined;
+export async function hasDisposable(tx: Transaction, disposal: Disposal): Promise<boolean> {
+  return (await tx.first(selectDisposable, disposal)) !== undefined;
 }
 
 /** Destroys a batch of reports. False if there were none. */
-export async function disposeBatch(tx: Transaction, doom: Doom): Promise<boolean> {
-  await tally(tx, doom.name);
-  const piles = new Set((await tx.all(selectDoomed, doom)).map(({ pile }) => pile));
+export async function disposeBatch(tx: Transaction, disposal: Disposal): Promise<boolean> {
+  await tally(tx, disposal.name);
+  const piles = new Set((await tx.all(selectDisposable, disposal)).map(({ pile }) => pile));
   let disposed = 0;
   for (const pile of piles) {
-    const lots = { pile, through: doom.through };
+    const lots = { pile, through: disposal.through };
     const { length } = await tx.all(deleteArrivals, lots);
     if ((await tx.first(shrinkPile, { pile, by: length }))?.count === 0) endPile(tx, pile);
     else if (length < batchLimits.items) tx.run(deleteLots, lots);
     disposed += length;
     if (disposed >= batchLimits.items) break;
   }
-  await tally(tx, doom.name, { held: -disposed });
+  await tally(tx, disposal.name, { held: -disposed });
   return piles.size > 0;
 }
 

@@ -9,7 +9,7 @@ import { deleteLots, keysOf } from './lots.js';
 import { unmask } from './masks.js';
 import { isFrozen, isOpen, type PileRow, statement } from './tables.js';
 import { tally } from './tallies.js';
-import { type Bar, isCrowd } from './threshold.js';
+import { isCrowd, type Threshold } from './threshold.js';
 
 /** With its framing, a batch then fits the 4 MiB that gRPC servers take by default. */
 const maxBatchBytes = 4_000_000;
@@ -29,7 +29,7 @@ const updateTick = statement((db, $: Params<{ topic: string; tickAt: number }>) 
   db.updateTable('shufflerTallies').set({ tickAt: $.tickAt }).where('topic', '=', $.topic),
 );
 
-const freezeCrowds = statement((db, $: Params<Bar & { name: string; batchSize: number; now: number }>) =>
+const freezeCrowds = statement((db, $: Params<Threshold & { name: string; batchSize: number; now: number }>) =>
   db
     .updateTable('shufflerPiles')
     .set({ frozenAt: $.now, dueAt: $.now, batchSize: $.batchSize })

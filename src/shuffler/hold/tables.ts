@@ -1,5 +1,5 @@
 import { sql } from 'kysely';
-import { type Migration, required } from '../../db/migrate.js';
+import { fromZero, type Migration, required } from '../../db/migrate.js';
 import { statementsOn } from '../../db/statement.js';
 import type { Label } from '../format/labels.js';
 
@@ -79,9 +79,9 @@ export const migrations: Migration[] = [
         .addColumn('frozenAt', types.integer)
         .addColumn('dueAt', types.integer)
         .addColumn('batchSize', types.integer)
-        .addColumn('sent', types.integer, (column) => column.notNull().defaultTo(0))
+        .addColumn('sent', types.integer, fromZero)
         .addColumn('after', types.bytes, required)
-        .addColumn('failures', types.integer, (column) => column.notNull().defaultTo(0))
+        .addColumn('failures', types.integer, fromZero)
         .addColumn('error', types.text),
       schema
         .createIndex('shufflerPilesOpen')

@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 
-export interface Bar {
+export interface Threshold {
   threshold: number;
   noise: number;
 }
@@ -12,6 +12,6 @@ const lucks = 2 ** 24;
 export const drawLuck = () => randomInt(lucks);
 
 /** True of a pile that has its crowd: the threshold, plus a whole number from 0 to `noise` that its luck picks. */
-export function isCrowd($: Params<Bar>) {
+export function isCrowd($: Params<Threshold>) {
   return sql<boolean>`(count - ${$.threshold} + 1) * ${sql.lit(lucks)} > luck * ${$.noise} + luck`;
 }

@@ -3,12 +3,12 @@ import type { Transaction } from '../../db/transaction.js';
 import { messageOf, WaybillError } from '../../support/errors.js';
 import { quote } from '../../support/names.js';
 import { pause } from '../../support/signals.js';
-import type { Line, ShufflerContext } from '../context.js';
+import type { Connection, ShufflerContext } from '../context.js';
 import { abandon } from '../hold/disposal.js';
 import { isLast, passStep, postponeRelease, readStep, selectNextRelease } from '../hold/releases.js';
 import type { ReleaseBatch } from '../messages.js';
 import type { Topic } from '../rules/topics.js';
-import { backoffMs } from './errands.js';
+import { backoffMs } from './background-sends.js';
 
 const maxBackoffMs = 300_000;
 
@@ -37,22 +37,22 @@ export class Dispatch {
   }
 
   /** `tried` is called after each release, since pauses and slow answers can put the last one hours away. */
-  async run(line: Line<ReleaseBatch>, tried: () => void): Promise<void> {
+  async run(connection: Connection<ReleaseBatch>, tried: () => void): Promise<void> {
     for (let first = true; ; first = false) {
       const release = await this.#hold.read((tx) => readNextRelease(tx, this.#topic.name));
       if (!release || release.waitMs > 0) return;
       await this.#pause(first ? 0 : this.#topic.bucketPauseMs);
-      await this.#send(release, line);
+      await this.#send(release, connection);
       tried();
     }
   }
 
-  async #send(release: Release, line: Line<ReleaseBatch>): Promise<void> {
+  async #send(release: Release, connection: Connection<ReleaseBatch>): Promise<void> {
     for (let failures = release.failures; ; failures = 0) {
       const step = await this.#hold.read((tx) => readStep(tx, release.id));
       if (!step) return;
       try {
-        await line.send(step.batch, this.#signal);
+        await connection.send(step.batch, this.#signal);
       } catch (error) {
         this.#signal.throwIfAborted();
         return this.#fail({ ...release, failures }, messageOf(error));

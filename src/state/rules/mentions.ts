@@ -66,7 +66,7 @@ export function holdMentioned(tx: Transaction, key: string, { seq, id }: FoundBl
   );
 }
 
-export async function letGoOfMentioned(tx: Transaction, mentions: MentionRow[]): Promise<void> {
+async function letGoOfMentioned(tx: Transaction, mentions: MentionRow[]): Promise<void> {
   await Promise.all(
     mentions.filter(({ held }) => held).map(({ key, blob }) => dropRef(tx, { holder: holderOfKey(key), name: blob })),
   );

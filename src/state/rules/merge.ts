@@ -1,4 +1,5 @@
 import type { Transaction } from '../../db/transaction.js';
+import { concat } from '../../support/groups.js';
 import type { EntryMessage } from '../messages.js';
 import { beats, tagOf, ticksPerMs } from '../stamps.js';
 import type { EntryRow } from '../tables.js';
@@ -15,10 +16,7 @@ export interface Arrival {
 /** Takes the entries that beat this node's, and gives how many did for each arrival. */
 export function merge(tx: Transaction, scopes: Scopes, maxSkewMs: number, arrivals: Arrival[]): Promise<number[]> {
   return changeNode(tx, async (node) => {
-    const olds = await findOld(
-      tx,
-      arrivals.flatMap(({ entries }) => entries.map(({ key }) => key)),
-    );
+    const olds = await findOld(tx, concat(arrivals.map(({ entries }) => entries)));
     const winners = new Map<string, EntryRow>();
     const counts = arrivals.map(({ source, entries }) => {
       let count = 0;

@@ -53,7 +53,7 @@ export async function withValues(tx: Transaction, rows: EntryRow[]): Promise<Ent
   return batch;
 }
 
-export function isLive({ size, expiresAt }: EntryRow, now: number): boolean {
+function isLive({ size, expiresAt }: EntryRow, now: number): boolean {
   return size !== null && (expiresAt === null || expiresAt > now);
 }
 

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { sql } from 'kysely';
 import type { Database } from '../../db/database.js';
 import type { Params } from '../../db/statement.js';
@@ -50,7 +50,7 @@ const deleteDigests = statement((db, $: OfScope) => db.deleteFrom('stateDigests'
 const definitionOf = ({ expressions, salt, bucketMs }: Scope) => JSON.stringify({ expressions, salt, bucketMs });
 
 export function idOfScope(scope: Scope): number {
-  return createHash('sha256').update(definitionOf(scope)).digest().readUIntLE(0, 6);
+  return hash('sha256', definitionOf(scope), 'buffer').readUIntLE(0, 6);
 }
 
 function toDigested({ id, definition, builtThrough }: ScopeRow): Digested {

@@ -10,10 +10,10 @@ import { countIn } from './digests.js';
 import { noteMentions } from './mentions.js';
 import type { Scopes } from './scopes.js';
 
-/** What a write needs to know of the entry that it replaces. */
-export type Old = Pick<EntryRow, 'key' | 'stamp' | 'node' | 'tag' | 'floor' | 'files'>;
+const oldColumns = ['key', 'stamp', 'node', 'tag', 'floor', 'files'] as const;
 
-export const oldColumns = ['key', 'stamp', 'node', 'tag', 'floor', 'files'] as const;
+/** What a write needs to know of the entry that it replaces. */
+export type Old = Pick<EntryRow, (typeof oldColumns)[number]>;
 
 /** A transaction that has the node's row locked. */
 export interface Writing {
@@ -64,7 +64,9 @@ const deleteKeys = statement((db, $: Params<{ keys: string[] }>, dialect) =>
   db.deleteFrom('entries').where(dialect.among('key', $.keys)),
 );
 
-export async function findOld(tx: Transaction, keys: string[]): Promise<Map<string, Old>> {
+/** By key: the entries that these writes would replace. */
+export async function findOld(tx: Transaction, writes: { key: string }[]): Promise<Map<string, Old>> {
+  const keys = writes.map(({ key }) => key);
   return new Map((await tx.all(selectOld, { keys })).map((row) => [row.key, row]));
 }
 

@@ -55,13 +55,7 @@ export async function stampAndStore(writing: Writing, writes: KeyWrite[], blobs?
   if (tx.now > lastMs)
     demand(false, `The clock says ${new Date(tx.now).toISOString()}, which no stamp can hold. Set it right`);
   // Without peers or files, nothing depends on what is replaced.
-  const olds =
-    node.linked || node.filed
-      ? await findOld(
-          tx,
-          writes.map(({ key }) => key),
-        )
-      : new Map<string, Old>();
+  const olds = node.linked || node.filed ? await findOld(tx, writes) : new Map<string, Old>();
 
   const entries = writes.map((each): EntryRow => {
     const { key, ttlMs = null } = each;

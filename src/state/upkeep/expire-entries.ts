@@ -22,10 +22,7 @@ export function expireEntries(scopes: Scopes): UpkeepTask {
     changeNode(tx, async (node) => {
       const expired = await tx.all(selectExpired, { now: tx.now });
       const tombstones = expired.map((entry) => ({ ...entry, ...contentOf({}), ttlMs: null }));
-      const olds = await findOld(
-        tx,
-        expired.map(({ key }) => key),
-      );
+      const olds = await findOld(tx, expired);
       await storeEntries({ tx, node, scopes }, tombstones, [...olds.values()]);
       return expired.length;
     }),

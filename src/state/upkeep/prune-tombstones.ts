@@ -12,23 +12,13 @@ type Now = Params<{ now: number }>;
 const lapsed = (db: Kysely<StateTables>, $: Now) =>
   db.selectFrom('stateWatchers').select('id').where('expiresAt', '<=', $.now);
 
-const prunable = (db: Kysely<StateTables>) =>
-  db
-    .selectFrom('entries')
-    .select('seq')
-    .where(isTombstone)
-    .where(
-      'seq',
-      '<=',
-      db
-        .selectFrom('stateNode')
-        .select(
-          sql<number>`case when linked = 0 then coalesce(${db.selectFrom('stateWatchers').select(sql`min(cursor)`.as('cursor'))}, seq) end`.as(
-            'seq',
-          ),
-        ),
-    )
-    .orderBy('seq');
+function prunable(db: Kysely<StateTables>) {
+  const slowest = db.selectFrom('stateWatchers').select(sql`min(cursor)`.as('cursor'));
+  const readByAll = db
+    .selectFrom('stateNode')
+    .select(sql<number>`case when linked = 0 then coalesce(${slowest}, seq) end`.as('seq'));
+  return db.selectFrom('entries').select('seq').where(isTombstone).where('seq', '<=', readByAll).orderBy('seq');
+}
 
 const findWork = statement((db, $: Now) =>
   db.selectNoFrom([lapsed(db, $).limit(sql.lit(1)).as('watcher'), prunable(db).limit(sql.lit(1)).as('tombstone')]),

@@ -1,18 +1,18 @@
 import { follow } from '../../support/signals.js';
 import type { ShufflerContext } from '../context.js';
 
-/** How often an engine with errands must stand again, to stay the elected one. */
+/** How often an engine that is sending must stand again, to stay the elected one. */
 export const renewMs = 500;
 
-interface Errand {
+interface Send {
   settings: string;
   stop: AbortController;
   ended?: Promise<void>;
 }
 
 /** Sends that go on beside upkeep, one for each name, so that a slow destination holds up no other. */
-export class Errands {
-  readonly #running = new Map<string, Errand>();
+export class BackgroundSends {
+  readonly #running = new Map<string, Send>();
   readonly #context: ShufflerContext;
   readonly #notice: string;
 
@@ -26,14 +26,14 @@ export class Errands {
     return this.#running.size;
   }
 
-  /** Does nothing if one of this name is under way. */
+  /** Does nothing if one of this name is under provenance. */
   start(name: string, settings: string, work: (signal: AbortSignal) => Promise<void>): void {
     const { db, report } = this.#context;
     if (this.#running.has(name) || db.closing.aborted) return;
     const stop = follow(db.closing);
-    const errand: Errand = { settings, stop };
-    this.#running.set(name, errand);
-    errand.ended = work(stop.signal)
+    const send: Send = { settings, stop };
+    this.#running.set(name, send);
+    send.ended = work(stop.signal)
       .finally(() => this.#running.delete(name))
       .catch((error) => {
         if (!stop.signal.aborted) throw error;

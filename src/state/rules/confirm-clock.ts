@@ -38,18 +38,18 @@ const selectNewest = statement((db, $: Params<{ limit: number }>) =>
  * that was set back. It restamps, in order, the writes that are then in the future and have never left, and
  * lets writes leave for a while. It stops as soon as the clock is no longer `isConfirmed`: it may jump at any time.
  */
-export async function vouch(
+export async function confirmClock(
   db: Database,
   scopes: Scopes,
   maxSkewMs: number,
   isConfirmed: (now: number) => boolean,
 ): Promise<void> {
   const step = (tx: Transaction) =>
-    !isConfirmed(tx.now) || changeNode(tx, (node) => vouchOrRestamp({ tx, node, scopes }, maxSkewMs));
+    !isConfirmed(tx.now) || changeNode(tx, (node) => trustOrRestamp({ tx, node, scopes }, maxSkewMs));
   while (!(await db.write(step)));
 }
 
-async function vouchOrRestamp(writing: Writing, maxSkewMs: number): Promise<boolean> {
+async function trustOrRestamp(writing: Writing, maxSkewMs: number): Promise<boolean> {
   const { tx, node } = writing;
   const limit = (tx.now + maxSkewMs + slackMs) * ticksPerMs;
   node.linked = 1;

@@ -1,27 +1,27 @@
 import { idleMs, type Leads, longIdleMs } from '../../db/upkeep.js';
 import { asWaybillError, hasCode, isPassing, WaybillError } from '../../support/errors.js';
-import type { Line, ShufflerContext } from '../context.js';
-import { envelopeLine } from '../lines.js';
+import { envelopeConnection } from '../connections.js';
+import type { Connection, ShufflerContext } from '../context.js';
 import type { DestinationMessage } from '../messages.js';
 import { notices } from '../notices.js';
-import { backoffMs, Errands, renewMs } from '../upkeep/errands.js';
+import { BackgroundSends, backoffMs, renewMs } from '../upkeep/background-sends.js';
 import { removeEnvelopes, selectDestinations, selectEnvelopes } from './rules.js';
 
 const maxBackoffMs = 60_000;
 
 /** `lost` is an envelope that no later try could deliver. `later` is one to try again, and `offline` is all of them. */
-type Fate = 'sent' | 'lost' | 'later' | 'offline';
+type Outcome = 'sent' | 'lost' | 'later' | 'offline';
 
 /** Sends the outbox's envelopes to their shufflers, if it is elected. */
-export class Postman {
-  readonly errands: Errands;
+export class OutboxSender {
+  readonly sends: BackgroundSends;
   readonly #context: ShufflerContext;
   /** By destination, with its settings, so that new ones are tried at once. */
   readonly #rests = new Map<string, { failures: number; since: number; forMs: number }>();
 
   constructor(context: ShufflerContext) {
     this.#context = context;
-    this.errands = new Errands(context, notices.outboxFilled);
+    this.sends = new BackgroundSends(context, notices.outboxFilled);
   }
 
   /** Makes one pass, and gives the milliseconds until the next. */
@@ -33,51 +33,58 @@ export class Postman {
       return !rest || Math.abs(clock.now() - rest.since) >= rest.forMs;
     });
     const elected = due.length > 0 && (await leads());
-    this.errands.keepOnly(new Map(elected ? due.map(({ url, settings }) => [url, settings]) : []));
+    this.sends.keepOnly(new Map(elected ? due.map(({ url, settings }) => [url, settings]) : []));
     if (!elected) return destinations.length > 0 ? idleMs : longIdleMs;
 
-    for (const { url, settings } of due) this.errands.start(url, settings, (signal) => this.#deliver(settings, signal));
+    for (const { url, settings } of due) this.sends.start(url, settings, (signal) => this.#deliver(settings, signal));
     return renewMs;
   }
 
   async #deliver(settings: string, signal: AbortSignal): Promise<void> {
     const { callOut, clock, random } = this.#context;
     const to: DestinationMessage = JSON.parse(settings);
-    const line = envelopeLine(to, callOut);
-    const fates = await this.#sendAll(to.url, line, signal).finally(line.close);
+    const connection = envelopeConnection(to, callOut);
+    const outcomes = await this.#sendAll(to.url, connection, signal).finally(connection.close);
     // A backlog that meets a rate limit is getting through, and needs no longer a rest each time.
-    const failures = fates.has('sent') ? 0 : (this.#rests.get(settings)?.failures ?? 0);
+    const failures = outcomes.has('sent') ? 0 : (this.#rests.get(settings)?.failures ?? 0);
     const rest = { failures: failures + 1, since: clock.now(), forMs: backoffMs(failures, maxBackoffMs, random()) };
-    if (fates.has('later') || fates.has('offline')) this.#rests.set(settings, rest);
+    if (outcomes.has('later') || outcomes.has('offline')) this.#rests.set(settings, rest);
     else this.#rests.delete(settings);
   }
 
-  async #sendAll(url: string, line: Line<Uint8Array>, signal: AbortSignal): Promise<Set<Fate>> {
+  async #sendAll(url: string, connection: Connection<Uint8Array>, signal: AbortSignal): Promise<Set<Outcome>> {
     const { db } = this.#context;
-    const fates = new Set<Fate>();
+    const outcomes = new Set<Outcome>();
     for (let after = 0; ; ) {
       const [now, page] = await db.read(async (tx) => [tx.now, await tx.all(selectEnvelopes, { url, after })] as const);
-      if (page.length === 0) return fates;
-      const met = await Promise.all(page.map((each) => this.#send(line, each.envelope, each.expiresAt <= now, signal)));
+      if (page.length === 0) return outcomes;
+      const met = await Promise.all(
+        page.map((each) => this.#send(connection, each.envelope, each.expiresAt <= now, signal)),
+      );
       const ended = page.filter((_, index) => met[index] === 'sent' || met[index] === 'lost').map(({ seq }) => seq);
       if (ended.length > 0) await db.write((tx) => removeEnvelopes(tx, url, ended));
-      for (const fate of met) fates.add(fate);
-      if (fates.has('offline')) return fates;
+      for (const outcome of met) outcomes.add(outcome);
+      if (outcomes.has('offline')) return outcomes;
       after = page.at(-1)?.seq ?? after;
     }
   }
 
-  async #send(line: Line<Uint8Array>, envelope: Uint8Array, lastTry: boolean, signal: AbortSignal): Promise<Fate> {
+  async #send(
+    connection: Connection<Uint8Array>,
+    envelope: Uint8Array,
+    lastTry: boolean,
+    signal: AbortSignal,
+  ): Promise<Outcome> {
     const { report } = this.#context;
     try {
-      await line.send(envelope, signal);
+      await connection.send(envelope, signal);
       return 'sent';
     } catch (thrown) {
       signal.throwIfAborted();
       const { code, message } = asWaybillError(thrown);
       const lost = lastTry || hasCode(thrown, 'INVALID_ARGUMENT', 'TOO_LARGE');
-      const outcome = lost ? 'was dropped from the outbox' : 'stays in the outbox';
-      report(new WaybillError(lastTry ? 'EXPIRED' : code, `An envelope ${outcome}: ${message}`));
+      const what = lost ? 'was dropped from the outbox' : 'stays in the outbox';
+      report(new WaybillError(lastTry ? 'EXPIRED' : code, `An envelope ${what}: ${message}`));
       if (lost) return 'lost';
       return isPassing(thrown) || code === 'TIMEOUT' ? 'offline' : 'later';
     }

@@ -6,11 +6,11 @@ import { Releases, Shuffler } from '../generated/waybill/v1/shuffler_pb.js';
 import { abortError, type ErrorCode, messageOf, WaybillError } from '../support/errors.js';
 import { withTimeout } from '../support/signals.js';
 import { toMetadata } from './cobalt.js';
-import type { CallOut, Line } from './context.js';
+import type { CallOut, Connection } from './context.js';
 import { defaultTimeoutMs, isHttp, targetOf, tlsOf } from './destination.js';
 import type { DestinationMessage, ReleaseBatch } from './messages.js';
 
-// How batches and envelopes cross the network. A line is made for one dispatch, and knows only its destination.
+// How batches and envelopes cross the network. A connection is made for one dispatch, and knows only its destination.
 
 const maxReplyLength = 4096;
 
@@ -19,22 +19,22 @@ interface Post {
   body: Uint8Array | string;
 }
 
-export function releaseLine(to: DestinationMessage, callOut: CallOut): Line<ReleaseBatch> {
-  if (isHttp(to)) return lineTo(to, async () => httpLine(to), toPost);
+export function releaseConnection(to: DestinationMessage, callOut: CallOut): Connection<ReleaseBatch> {
+  if (isHttp(to)) return connectionTo(to, async () => httpConnection(to), toPost);
   const method = to.cobalt ? CobaltAnalyzer.method.addObservations : Releases.method.deliver;
   const encode = (batch: ReleaseBatch) =>
     to.cobalt ? { metaData: toMetadata(batch), encryptedObservation: batch.reports } : batch;
-  return lineTo(to, () => callOut(targetOf(to), method), encode);
+  return connectionTo(to, () => callOut(targetOf(to), method), encode);
 }
 
-export function envelopeLine(to: DestinationMessage, callOut: CallOut): Line<Uint8Array> {
+export function envelopeConnection(to: DestinationMessage, callOut: CallOut): Connection<Uint8Array> {
   if (!isHttp(to)) {
     const encode = (envelope: Uint8Array) => ({ envelopes: [envelope] });
-    return lineTo(to, () => callOut(targetOf(to), Shuffler.method.submit), encode);
+    return connectionTo(to, () => callOut(targetOf(to), Shuffler.method.submit), encode);
   }
   const url = to.url.replace(/(\/v1\/reports|\/)?$/, '/v1/reports');
   const encode = (body: Uint8Array) => ({ headers: { 'content-type': 'application/octet-stream' }, body });
-  return lineTo(to, async () => httpLine({ ...to, url }), encode);
+  return connectionTo(to, async () => httpConnection({ ...to, url }), encode);
 }
 
 /** The JSON form of a ReleaseBatch. Base64 needs no escaping, and JSON.stringify would take long to find that out. */
@@ -49,25 +49,25 @@ function toPost({ reports, ...rest }: ReleaseBatch): Post {
 }
 
 /** It connects in its first send, so that a connection that can't be made is a failed try like any other. */
-function lineTo<Message, Sent>(
+function connectionTo<Message, Sent>(
   { timeoutMs = defaultTimeoutMs }: DestinationMessage,
-  connect: () => Promise<Line<Sent>>,
+  connect: () => Promise<Connection<Sent>>,
   encode: (message: Message) => NoInfer<Sent>,
-): Line<Message> {
+): Connection<Message> {
   const reason = () => new WaybillError('TIMEOUT', `The destination gave no answer within ${timeoutMs} ms.`);
-  let connecting: Promise<Line<Sent>> | undefined;
+  let connecting: Promise<Connection<Sent>> | undefined;
   return {
     async send(message, signal) {
       connecting ??= connect();
-      const line = await connecting;
-      return withTimeout({ timeoutMs, signal, reason }, (limit) => line.send(encode(message), limit));
+      const connection = await connecting;
+      return withTimeout({ timeoutMs, signal, reason }, (limit) => connection.send(encode(message), limit));
     },
-    close: () => void connecting?.then((line) => line.close()).catch(() => {}),
+    close: () => void connecting?.then((connection) => connection.close()).catch(() => {}),
   };
 }
 
 /** It follows no redirect, and uses no proxy. */
-function httpLine(to: DestinationMessage): Line<Post> {
+function httpConnection(to: DestinationMessage): Connection<Post> {
   const url = new URL(to.url);
   const { Agent, request } = url.protocol === 'https:' ? https : http;
   const agent = new Agent({ keepAlive: true, ...tlsOf(to) });

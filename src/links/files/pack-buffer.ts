@@ -9,7 +9,7 @@ import type { Window } from '../wire/window.js';
 const gatherMs = 250;
 
 /** Gathers what arrives in pieces, so that it is stored in few packs. What has arrived is stored even after a cut. */
-export class Stash {
+export class PackBuffer {
   readonly #context: LinkContext;
   readonly #window: Window;
   #batch: { bytes: number; full: Bell; ready: Promise<unknown> } | undefined;

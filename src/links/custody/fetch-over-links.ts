@@ -39,7 +39,7 @@ interface Lead {
  * Gets a blob over this node's own links. It asks first those that the signposts name, and only
  * if none has it does it ask them to look further. `known` says whether any key refers to it.
  */
-export async function procure(context: LinkContext, search: Search, signal: AbortSignal) {
+export async function fetchOverLinks(context: LinkContext, search: Search, signal: AbortSignal) {
   const tried = new Set<string>();
   let trouble: Trouble | undefined;
   for (let waitsUntil = 0; ; ) {

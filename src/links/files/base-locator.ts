@@ -14,7 +14,7 @@ const recipeMargin = 1024 * 1024;
 export type Locate = (piece: PlacedChunk[]) => { blob: string; offset: number; length: number } | undefined;
 
 /** Follows which blob of this node's a wanted one resembles, and by how much its content has moved. */
-export class Likeness {
+export class BaseLocator {
   readonly #caller: Caller;
   #base: FoundBlob | undefined;
   #drift = 0;

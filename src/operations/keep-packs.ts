@@ -15,11 +15,11 @@ export async function keepPacks(target: Target): Promise<AsyncDisposable> {
   const db = await connect(target, { busyTimeoutMs: bulkPatienceMs, report() {} });
   const id = randomUUID();
   const hold = () => db.write((tx) => holdPacks(tx, id, holdMs));
-  try {
-    await hold();
-  } catch (error) {
-    if (!hasCode(error, 'DISK_FULL')) return db.close().then(() => Promise.reject(error));
-  }
+  await hold().catch(async (error) => {
+    if (hasCode(error, 'DISK_FULL')) return;
+    await db.close();
+    throw error;
+  });
   const renewal = setInterval(() => hold().catch(() => {}), holdMs / 10);
 
   return {
