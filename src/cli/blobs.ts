@@ -4,20 +4,14 @@ import type { BlobRecord, SharedBlob, TransferOptions } from '../index.js';
 import { demand } from '../support/errors.js';
 import { formatBytes } from '../support/limits.js';
 import { exitCodes } from './exit-codes.js';
-import { showTransfer } from './progress-bar.js';
-import { onStopSignal } from './stop-signals.js';
+import { eraseBar, showTransfer } from './progress-bar.js';
+import { interruptible } from './stop-signals.js';
 import { briefly, type SharedFlags, withWaybill } from './target.js';
-import { countOf, print, printJsonArray, printTable, toJson, warn } from './terminal.js';
+import { countOf, print, printList, toJson, warn } from './terminal.js';
 
 /** Draws a bar for a transfer, and lets Ctrl-C end it tidily. */
-async function transfer<T>(run: (options: TransferOptions) => Promise<T>): Promise<T> {
-  const interrupted = new AbortController();
-  const stopListening = onStopSignal(() => interrupted.abort('Interrupted'));
-  const bar = showTransfer();
-  return run({ onProgress: bar.draw, signal: interrupted.signal }).finally(() => {
-    bar.erase();
-    stopListening();
-  });
+function transfer<T>(run: (options: TransferOptions) => Promise<T>): Promise<T> {
+  return interruptible('Interrupted', (signal) => run({ onProgress: showTransfer(), signal })).finally(eraseBar);
 }
 
 export async function put(path: string, flags: SharedFlags & { name?: string }): Promise<void> {
@@ -47,9 +41,7 @@ export async function get(blob: string, path: string | undefined, flags: SharedF
 export function list(flags: SharedFlags): Promise<void> {
   const toRow = ({ id, size, createdAt, names }: BlobRecord) => [id, size, createdAt.toISOString(), names.join(' ')];
   return withWaybill(flags, briefly, ({ blobs }) =>
-    flags.json
-      ? printJsonArray(blobs.list())
-      : printTable(['id', 'bytes', 'created', 'names'], blobs.list(), toRow, 'No blobs.'),
+    printList(flags, blobs.list(), ['id', 'bytes', 'created', 'names'], toRow, 'No blobs.'),
   );
 }
 
@@ -59,14 +51,13 @@ export function where(blob: string | undefined, flags: SharedFlags): Promise<voi
     signposts.map(({ node, role }) => `${node} (${role})`).join(' '),
   ];
   return withWaybill(flags, briefly, ({ links }) =>
-    flags.json
-      ? printJsonArray(links.blobs(blob))
-      : printTable(
-          ['key', 'id', 'bytes', 'here', 'signposts'],
-          links.blobs(blob),
-          toRow,
-          'No key refers to such a blob.',
-        ),
+    printList(
+      flags,
+      links.blobs(blob),
+      ['key', 'id', 'bytes', 'here', 'signposts'],
+      toRow,
+      'No key refers to such a blob.',
+    ),
   );
 }
 

@@ -4,7 +4,7 @@ import type { Action } from '../queue/states.js';
 import { formatBytes } from '../support/limits.js';
 import { check, wholeNumber } from '../support/options.js';
 import { briefly, type SharedFlags, withWaybill } from './target.js';
-import { countOf, print, printJsonArray, printTable, shorten, toJson, warn } from './terminal.js';
+import { countOf, print, printList, shorten, toJson, warn } from './terminal.js';
 
 interface JobsFlags extends SharedFlags {
   state?: JobState;
@@ -23,9 +23,7 @@ export function list(name: string, flags: JobsFlags): Promise<void> {
   const limit = check(wholeNumber(1, most), flags.limit ?? (flags.json ? most : defaultTableLimit), '--limit');
   return withQueue(name, flags, (queue) => {
     const jobs = upTo(limit, queue.list({ state: flags.state }), !flags.json);
-    return flags.json
-      ? printJsonArray(jobs)
-      : printTable(['id', 'state', 'attempt', 'data', 'error'], jobs, toRow, 'No jobs.');
+    return printList(flags, jobs, ['id', 'state', 'attempt', 'data', 'error'], toRow, 'No jobs.');
   });
 }
 

@@ -39,15 +39,6 @@ export function parseDocument(lines: Line[]): unknown {
   return value;
 }
 
-/** The same text, in whatever order an export has put the keys. */
-export function canonicalJson(data: unknown): string {
-  return JSON.stringify(data, (_, value) =>
-    value && typeof value === 'object' && !Array.isArray(value)
-      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : value,
-  );
-}
-
 export function isJson(text: string): boolean {
   return errorIn(text) === undefined;
 }

@@ -1,8 +1,18 @@
-import { WaybillError } from '../index.js';
+import { type LinkRecord, WaybillError } from '../index.js';
 import { formatBytes } from '../support/limits.js';
 import { quote } from '../support/names.js';
 import { briefly, type SharedFlags, withWaybill } from './target.js';
 import { print, printable, table, toJson } from './terminal.js';
+
+const header = 'name way node role status pending sent received saved state forward pull'.split(' ');
+
+function toRow(link: LinkRecord): string[] {
+  const { name, direction, node = '', role = '', connected, lastSeenAt, pending = '' } = link;
+  const status = connected ? 'connected' : `down, seen ${lastSeenAt?.toISOString() ?? 'never'}`;
+  const traffic = [link.bytesSent, link.bytesReceived, link.bytesSaved].map(formatBytes);
+  const carried = [link.state, link.forward, link.pull].map((names) => names.join(' '));
+  return [name, direction, node, role, status, pending.toLocaleString('en-US'), ...traffic, ...carried];
+}
 
 export async function list(flags: SharedFlags): Promise<void> {
   const links = await withWaybill(flags, briefly, (waybill) => waybill.links.list());
@@ -15,31 +25,7 @@ export async function list(flags: SharedFlags): Promise<void> {
   }
   if (links.length === 0) return print('No links.');
 
-  const rows = links.map(
-    ({
-      name,
-      direction,
-      node = '',
-      connected,
-      lastSeenAt,
-      pending = '',
-      bytesSent,
-      bytesReceived,
-      bytesSaved,
-      ...link
-    }) => [
-      ...[name, direction, node, link.role ?? ''],
-      ...[connected ? 'connected' : `down, seen ${lastSeenAt?.toISOString() ?? 'never'}`],
-      ...[pending.toLocaleString('en-US'), ...[bytesSent, bytesReceived, bytesSaved].map(formatBytes)],
-      ...[link.state, link.forward, link.pull].map((names) => names.join(' ')),
-    ],
-  );
-  await print(
-    table(
-      ['name', 'way', 'node', 'role', 'status', 'pending', 'sent', 'received', 'saved', 'state', 'forward', 'pull'],
-      rows,
-    ),
-  );
+  await print(table(header, links.map(toRow)));
   for (const { name, lastError } of links) if (lastError) await print(printable(`${name}: ${lastError.message}`));
 }
 

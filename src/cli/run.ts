@@ -1,3 +1,4 @@
+import { CommanderError } from 'commander';
 import { messageOf, WaybillError } from '../support/errors.js';
 import { exitCodeOf } from './exit-codes.js';
 import { createProgram } from './program.js';
@@ -11,7 +12,7 @@ export async function run(args: string[]): Promise<void> {
   } catch (error) {
     process.exitCode = exitCodeOf(error);
     // Commander has printed its own.
-    if (error instanceof Error && error.name === 'CommanderError') return;
+    if (error instanceof CommanderError) return;
     if (!program.opts().json) return warn(error);
     const code = error instanceof WaybillError ? error.code : undefined;
     process.stderr.write(`${toJson({ code, message: messageOf(error) })}\n`);

@@ -1,8 +1,8 @@
 import type { ScheduleOptions } from '../index.js';
 import { unknownScheduleError } from '../queue/errors.js';
 import { formatDuration } from '../support/duration.js';
+import { type RunFlags, toRunOptions } from './commands/run-flags.js';
 import { parseJson } from './json-text.js';
-import { type RunFlags, toRunOptions } from './run-flags.js';
 import { briefly, type SharedFlags, withWaybill } from './target.js';
 import { print, table, toJson } from './terminal.js';
 

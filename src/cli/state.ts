@@ -3,7 +3,7 @@ import { quote } from '../support/names.js';
 import { parseJson } from './json-text.js';
 import { onStopSignal } from './stop-signals.js';
 import { briefly, type SharedFlags, withWaybill } from './target.js';
-import { countOf, print, printable, printJsonArray, printTable, shorten, toJson } from './terminal.js';
+import { countOf, print, printable, printList, shorten, toJson } from './terminal.js';
 
 export async function get(key: string, flags: SharedFlags): Promise<void> {
   const value = await withWaybill(flags, briefly, ({ state }) => state.get(key));
@@ -26,9 +26,7 @@ export async function put(
 export function list(expression: string | undefined, flags: SharedFlags): Promise<void> {
   const toRow = ({ key, value }: Entry) => [key, shorten(toJson(value))];
   return withWaybill(flags, briefly, ({ state }) =>
-    flags.json
-      ? printJsonArray(state.list(expression))
-      : printTable(['key', 'value'], state.list(expression), toRow, 'No keys.'),
+    printList(flags, state.list(expression), ['key', 'value'], toRow, 'No keys.'),
   );
 }
 

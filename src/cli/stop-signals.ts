@@ -7,3 +7,10 @@ export function onStopSignal(stop: () => void): () => void {
     for (const signal of stopSignals) process.off(signal, stop);
   };
 }
+
+/** Runs `work` with a signal that aborts with `reason` where the process would have ended. */
+export async function interruptible<T>(reason: unknown, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const interrupted = new AbortController();
+  const stopListening = onStopSignal(() => interrupted.abort(reason));
+  return work(interrupted.signal).finally(stopListening);
+}

@@ -29,7 +29,7 @@ export async function openWaybill(flags: SharedFlags, options: OpenOptions): Pro
   const blobs = isServer(url) ? undefined : flags.blobs;
   demand(url !== ':memory:', 'A command would lose whatever it stored in :memory:. Give a folder or a URL');
   const token = flags.token || (await findLocalToken(url));
-  const tls = url?.startsWith('grpcs:') ? { ca: flags.tlsCa, cert: flags.tlsCert, key: flags.tlsKey } : undefined;
+  const tls = /^grpcs:/i.test(url ?? '') ? { ca: flags.tlsCa, cert: flags.tlsCert, key: flags.tlsKey } : undefined;
   return open(url, { schema, blobs, token, tls, insecure, onError: warn, ...options });
 }
 

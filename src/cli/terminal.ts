@@ -53,7 +53,7 @@ export function table(header: string[], rows: (string | number)[][]): string {
 }
 
 /** One item a line, so that any number of them can be printed. */
-export async function printJsonArray(items: AsyncIterable<unknown>): Promise<void> {
+async function printJsonArray(items: AsyncIterable<unknown>): Promise<void> {
   let pending = '[';
   for await (const item of items) {
     await print(pending === '[' ? pending : `${pending},`);
@@ -62,13 +62,15 @@ export async function printJsonArray(items: AsyncIterable<unknown>): Promise<voi
   await print(pending === '[' ? '[]' : `${pending}\n]`);
 }
 
-/** A long list is printed as several tables, so that it need not fit in memory. */
-export async function printTable<Item>(
-  header: string[],
+/** As JSON, or as a table. A long list is printed as several tables, so that it need not fit in memory. */
+export async function printList<Item>(
+  { json }: { json?: boolean },
   items: AsyncIterable<Item>,
+  header: string[],
   toRow: (item: Item) => (string | number)[],
   none: string,
 ): Promise<void> {
+  if (json) return printJsonArray(items);
   let rows: (string | number)[][] = [];
   for await (const item of items) {
     if (rows.length === maxTableRows) {

@@ -20,3 +20,15 @@ export function define(parent: Command, usage: string, description: string, ...e
     ...examples,
   );
 }
+
+/**
+ * Makes actions of a module's functions, which take any `fixed` values, the command's arguments, and then all flags.
+ * The module is loaded only when one runs, which keeps `--help` quick.
+ */
+export function actionsOf<Module>(load: () => Promise<Module>) {
+  return (name: keyof Module, ...fixed: string[]) =>
+    async function (this: Command): Promise<void> {
+      const run = (await load())[name] as (...args: unknown[]) => Promise<void>;
+      await run(...fixed, ...this.processedArgs, this.optsWithGlobals());
+    };
+}

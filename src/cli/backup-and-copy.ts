@@ -6,10 +6,11 @@ import type { ProgressOptions } from '../operations/progress.js';
 import { WaybillError } from '../support/errors.js';
 import { formatBytes } from '../support/limits.js';
 import { exitCodes } from './exit-codes.js';
+import { eraseBar } from './progress-bar.js';
 import { showStages } from './stage-progress.js';
-import { onStopSignal } from './stop-signals.js';
+import { interruptible } from './stop-signals.js';
 import { type SharedFlags, urlOf } from './target.js';
-import { clearLine, countOf, print, printable, toJson, warn } from './terminal.js';
+import { countOf, print, printable, toJson, warn } from './terminal.js';
 
 interface CopyFlags extends SharedFlags {
   fromSchema?: string;
@@ -20,33 +21,27 @@ export async function backup(folder: string, flags: SharedFlags & { reports?: bo
   const { schema, blobs, reports } = flags;
   const [source, target] = [placeOf(urlOf(flags), { schema, blobs }), placeOf(folder)];
   // It is often run by cron, which mails whatever is written to stderr.
-  const moved = await watched(false, (progress) => backUp(source, target, { ...progress, reports }));
+  const moved = await withProgress(false, (progress) => backUp(source, target, { ...progress, reports }));
   return report(moved, flags, `Backed up ${describe(moved)} to ${printable(folder)}.`);
 }
 
 export async function copy(from: string, to: string, flags: CopyFlags): Promise<void> {
   // The shared flags are the target's, except on the way from PostgreSQL to a folder.
   const shared = { schema: flags.schema, blobs: flags.blobs };
-  const [ofSource, ofTarget] =
-    !placeOf(from).file && placeOf(to).file ? [shared, {}] : [{ schema: undefined, blobs: undefined }, shared];
+  const none = { schema: undefined, blobs: undefined };
+  const [ofSource, ofTarget] = !placeOf(from).file && placeOf(to).file ? [shared, none] : [none, shared];
   const source = placeOf(from, {
     schema: flags.fromSchema ?? ofSource.schema,
     blobs: flags.fromBlobs ?? ofSource.blobs,
   });
-  const moved = await watched(!flags.json, (progress) => copyNode(source, placeOf(to, ofTarget), progress));
+  const moved = await withProgress(!flags.json, (progress) => copyNode(source, placeOf(to, ofTarget), progress));
   return report(moved, flags, `Copied ${describe(moved)}, and found them the same. Use only the copy from now on.`);
 }
 
 /** Shows progress, and lets Ctrl-C undo the work. */
-function watched(logs: boolean, run: (progress: ProgressOptions) => Promise<Moved>): Promise<Moved> {
-  const interrupted = new AbortController();
-  const stopListening = onStopSignal(() =>
-    interrupted.abort(new WaybillError('ABORTED', 'Interrupted. Nothing was kept.')),
-  );
-  return run({ onProgress: showStages(logs), signal: interrupted.signal }).finally(() => {
-    process.stderr.write(clearLine);
-    stopListening();
-  });
+function withProgress(logs: boolean, run: (progress: ProgressOptions) => Promise<Moved>): Promise<Moved> {
+  const reason = new WaybillError('ABORTED', 'Interrupted. Nothing was kept.');
+  return interruptible(reason, (signal) => run({ onProgress: showStages(logs), signal })).finally(eraseBar);
 }
 
 function describe({ rows, blobBytes }: Moved): string {

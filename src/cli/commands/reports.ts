@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
-import { define, numeric } from './define.js';
+import { actionsOf, define, numeric } from './define.js';
+
+const run = actionsOf(() => import('../reports.js'));
 
 export function defineReports(program: Command): void {
-  const load = () => import('./reports.js');
   define(
     program,
     'reports [topic]',
@@ -14,7 +15,7 @@ export function defineReports(program: Command): void {
     .option('--to <day>', 'the last')
     .option('--privacy', 'print the privacy level of each release, in place of the counts')
     .option('--csv', 'print CSV')
-    .action(async (topic, _, command) => (await load()).show(topic, command.optsWithGlobals()));
+    .action(run('show'));
 
   define(
     program,
@@ -25,5 +26,5 @@ export function defineReports(program: Command): void {
   )
     .option('--rotate', 'make a new key first')
     .option('--overlap <duration>', 'how much longer the earlier keys work (default: 30d)', numeric)
-    .action(async (role, _, command) => (await load()).key(role, command.optsWithGlobals()));
+    .action(run('key'));
 }

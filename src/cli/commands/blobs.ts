@@ -1,9 +1,11 @@
 import type { Command } from 'commander';
-import { define } from './define.js';
+import { actionsOf, define } from './define.js';
 
-const load = () => import('./blobs.js');
+const run = actionsOf(() => import('../blobs.js'));
 
-export function defineBlobs(blobs: Command): void {
+export function defineBlobs(program: Command): void {
+  const blobs = define(program, 'blobs', 'put, get, list, delete or check files', 'waybill blobs ls');
+
   define(
     blobs,
     'put <file>',
@@ -12,7 +14,7 @@ export function defineBlobs(blobs: Command): void {
     'pg_dump shop | waybill blobs put - --name dump',
   )
     .option('--name <name>', 'it then stands for this blob, until another is put under it')
-    .action(async (file, _, command) => (await load()).put(file, command.optsWithGlobals()));
+    .action(run('put'));
 
   define(
     blobs,
@@ -20,28 +22,24 @@ export function defineBlobs(blobs: Command): void {
     'write a blob, by its id or name, to a file or to standard output',
     'waybill blobs get scans/today scan.tif',
     'waybill blobs get dump | psql shop',
-  ).action(async (blob, file, _, command) => (await load()).get(blob, file, command.optsWithGlobals()));
+  ).action(run('get'));
 
-  define(blobs, 'ls', 'list blobs', 'waybill blobs ls').action(async (_, command) =>
-    (await load()).list(command.optsWithGlobals()),
-  );
+  define(blobs, 'ls', 'list blobs', 'waybill blobs ls').action(run('list'));
 
   define(
     blobs,
     'where [blob]',
     'list the blobs that keys refer to, with their custody and signposts',
     'waybill blobs where',
-  ).action(async (blob, _, command) => (await load()).where(blob, command.optsWithGlobals()));
+  ).action(run('where'));
 
   define(blobs, 'rm <blob>', 'delete a blob that was put', 'waybill blobs rm dump')
     .option('--everyone', 'whoever put it')
-    .action(async (blob, _, command) => (await load()).remove(blob, command.optsWithGlobals()));
+    .action(run('remove'));
 
-  define(blobs, 'gc', 'return the space of deleted blobs now', 'waybill blobs gc').action(async (_, command) =>
-    (await load()).gc(command.optsWithGlobals()),
-  );
+  define(blobs, 'gc', 'return the space of deleted blobs now', 'waybill blobs gc').action(run('gc'));
 
   define(blobs, 'verify', 'check every blob, and exit 1 if any is damaged', 'waybill blobs verify').action(
-    async (_, command) => (await load()).verify(command.optsWithGlobals()),
+    run('verify'),
   );
 }

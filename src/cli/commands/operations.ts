@@ -1,5 +1,8 @@
 import type { Command } from 'commander';
-import { define } from './define.js';
+import { actionsOf, define } from './define.js';
+
+const fromBackupAndCopy = actionsOf(() => import('../backup-and-copy.js'));
+const fromDoctor = actionsOf(() => import('../doctor.js'));
 
 export function defineOperations(program: Command): void {
   define(
@@ -10,7 +13,7 @@ export function defineOperations(program: Command): void {
     'waybill backup /backups/monday --url postgres://db/shop --blobs s3://shop/waybill',
   )
     .option('--reports', 'also the reports that wait in the shuffler')
-    .action(async (folder, _, command) => (await import('./moving.js')).backup(folder, command.optsWithGlobals()));
+    .action(fromBackupAndCopy('backup'));
 
   define(
     program,
@@ -21,7 +24,7 @@ export function defineOperations(program: Command): void {
   )
     .option('--from-schema <name>', "the source's, when --schema is the target's")
     .option('--from-blobs <place>', "the source's, when --blobs is the target's")
-    .action(async (from, to, _, command) => (await import('./moving.js')).copy(from, to, command.optsWithGlobals()));
+    .action(fromBackupAndCopy('copy'));
 
   define(
     program,
@@ -31,5 +34,5 @@ export function defineOperations(program: Command): void {
     'waybill doctor --quick --json',
   )
     .option('--quick', "don't read every row and blob")
-    .action(async (_, command) => (await import('./doctor.js')).doctor(command.optsWithGlobals()));
+    .action(fromDoctor('doctor'));
 }
