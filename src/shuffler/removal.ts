@@ -1,6 +1,7 @@
 import type { ShufflerContext } from './context.js';
 import { destroyBatch } from './hold/disposal.js';
-import { endRemoval, readRemoved } from './rules/topics.js';
+import { endRemoval } from './rules/configure.js';
+import { readRemoved } from './rules/topics.js';
 
 /** Takes a topic's removal one commit further. False once it has ended, or if none was begun. */
 export async function continueRemoval({ db, hold }: ShufflerContext, name: string): Promise<boolean> {

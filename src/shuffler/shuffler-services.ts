@@ -14,8 +14,9 @@ import { Intake, withMark } from './intake.js';
 import { markOf } from './marks.js';
 import { anyone, type ReleaseBatch } from './messages.js';
 import { continueRemoval } from './removal.js';
+import { beginRemoval, configureShuffler } from './rules/configure.js';
 import { keyMethods } from './rules/keys.js';
-import { beginRemoval, configureShuffler, readShuffled, readTopics, unknownTopic } from './rules/topics.js';
+import { readShuffled, readTopics, unknownTopic } from './rules/topics.js';
 
 /** The longest chain that a report may pass through. */
 const maxShufflers = 4;

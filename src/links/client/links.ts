@@ -1,7 +1,8 @@
 import type { WaybillError } from '../../support/errors.js';
 import { checkKey } from '../../support/names.js';
+import { pages } from '../../support/pages.js';
 import { fromTrouble } from '../errors.js';
-import type { LinkInfo, ListSharedRequest } from '../messages.js';
+import type { LinkInfo, SharedBlobMessage } from '../messages.js';
 import type { Role } from '../roles.js';
 import type { Session } from './session.js';
 
@@ -66,16 +67,16 @@ export class Links {
   /** The blobs that keys refer to, by key, or only the blob `id`. */
   async *blobs(id?: string): AsyncIterable<SharedBlob> {
     const blob = id === undefined ? undefined : checkKey('blob id', id);
-    for (let after: { key: string; id: string } | undefined = { key: '', id: '' }; after; ) {
-      const request: ListSharedRequest = { blob, afterKey: after.key, afterId: after.id };
-      const { blobs } = await this.#session.gate.pass(() => this.#session.links.listShared(request));
+    const { gate, links } = this.#session;
+    const readAfter = async (last?: SharedBlobMessage) =>
+      (await gate.pass(() => links.listShared({ blob, afterKey: last?.key ?? '', afterId: last?.id ?? '' }))).blobs;
+    for await (const blobs of blob === undefined ? pages(readAfter) : [await readAfter()]) {
       for (const { signposts, ...facts } of blobs) {
         yield {
           ...facts,
           signposts: signposts.map(({ node, role, at }) => ({ node, role: role as Role, at: new Date(at) })),
         };
       }
-      after = blob === undefined ? blobs.at(-1) : undefined;
     }
   }
 

@@ -28,26 +28,17 @@ export class BaseLocator {
   async recipeNear(tx: Transaction, offset: number): Promise<{ blob: string; recipe: Buffer } | undefined> {
     const [base, from] = [this.#base, offset + this.#drift];
     if (!base) return undefined;
-    const chunks = await readStarting(
-      tx,
-      base.seq,
-      Math.max(0, from - recipeMargin),
-      from + strideBytes + recipeMargin,
-    );
+    const [start, end] = [Math.max(0, from - recipeMargin), from + strideBytes + recipeMargin];
+    const chunks = await readStarting(tx, base.seq, start, end);
     return { blob: base.id, recipe: encodeRecipe(chunks) };
   }
 
   /** Lines a stride up with the base by the chunks that are in both. Failing that, another blob may take its place. */
   async align(tx: Transaction, chunks: PlacedChunk[], lacking: Set<string>): Promise<Locate> {
     const present = chunks.filter(({ id }) => !lacking.has(id));
+    const presentIds = present.map(({ id }) => id);
     const anchorsIn = async (blob: FoundBlob | undefined) => {
-      const holdings = blob
-        ? await holdingsIn(
-            tx,
-            blob.seq,
-            present.map(({ id }) => id),
-          )
-        : [];
+      const holdings = blob ? await holdingsIn(tx, blob.seq, presentIds) : [];
       const offsets = new Map(holdings.map(({ chunk, offset }) => [chunk, offset]));
       // A chunk that is repeated, such as one of zeros, says nothing of where it is.
       const single = present.filter(

@@ -5,6 +5,7 @@ import type { Ticket } from '../../queue/relay/messages.js';
 import { pageOfOpen } from '../../queue/relay/owed.js';
 import { cancelSettled } from '../../queue/relay/receive.js';
 import { phases } from '../../queue/tables.js';
+import { pages } from '../../support/pages.js';
 import type { AuditRequest } from '../messages.js';
 import { type Peer, writeFor } from '../peer.js';
 
@@ -13,10 +14,10 @@ import { type Peer, writeFor } from '../peer.js';
 
 const pagesAtOnce = 12;
 
-type Pages = (tx: Transaction, peer: number, after: number) => Promise<Ticket[]>;
+type ReadPage = (tx: Transaction, peer: number, after: number) => Promise<Ticket[]>;
 
 const sentIn =
-  (phase: number): Pages =>
+  (phase: number): ReadPage =>
   (tx, peer, after) =>
     pageOfAway(tx, peer, phase, after);
 
@@ -55,14 +56,12 @@ async function agrees({ connection }: Peer, jobs: Ticket[], received: boolean): 
   return (await connection.call('audit', { ...range, digest: digestOf(jobs), received })).agrees;
 }
 
-async function forEachPage(peer: Peer, pages: Pages, visit: (jobs: Ticket[]) => Promise<void>): Promise<void> {
+async function forEachPage(peer: Peer, read: ReadPage, visit: (jobs: Ticket[]) => Promise<void>): Promise<void> {
   const visits: Promise<void>[] = [];
-  for (let after: number | undefined = 0; after !== undefined; ) {
-    const from: number = after;
-    const jobs = await peer.context.db.read((tx) => pages(tx, peer.number, from));
-    if (jobs.length > 0) visits.push(visit(jobs).catch(peer.connection.end));
+  const readAfter = (last?: Ticket) => peer.context.db.read((tx) => read(tx, peer.number, last?.ticket ?? 0));
+  for await (const jobs of pages(readAfter)) {
+    visits.push(visit(jobs).catch(peer.connection.end));
     if (visits.length >= pagesAtOnce) await visits.shift();
-    after = jobs.at(-1)?.ticket;
   }
   await Promise.all(visits);
   peer.connection.signal.throwIfAborted();
@@ -73,11 +72,7 @@ async function inquire(peer: Peer, jobs: Ticket[], cancel: boolean): Promise<voi
   await writeFor(peer, async (tx) => {
     await recallJobs(tx, peer.number, lacking);
     await recordOutcomes(tx, [peer.number], peer.caller, refused);
-    if (cancel)
-      noteCancelsAsked(
-        tx,
-        peer.number,
-        jobs.map(({ id }) => id),
-      );
+    const ids = jobs.map(({ id }) => id);
+    if (cancel) noteCancelsAsked(tx, peer.number, ids);
   });
 }

@@ -60,11 +60,8 @@ export class Loaders {
     const { results, saved } = await connection.call('prepare', { cargo, returning: this.#waiting.returning });
     expect(results.length === cargo.length, 'a result for each cargo');
     connection.tally.bytesSaved += saved;
-    await keepBases(
-      this.#peer,
-      'out',
-      cargo.filter((_, index) => !results[index]?.refusal),
-    );
+    const crossed = cargo.filter((_, index) => !results[index]?.refusal);
+    await keepBases(this.#peer, 'out', crossed);
     return results.map(({ refusal }, index) => ({
       cargo: cargo[index] as Cargo,
       error: refusal && filesError(fromPeer(refusal, 'NOT_FOUND', 'DAMAGED')),

@@ -40,15 +40,8 @@ export class Unloader {
 
   async #unload({ cargo, returning }: PrepareRequest): Promise<PrepareResponse> {
     const { context, numbers, connection } = this.#peer;
-    const awaited = returning
-      ? await context.db.read((tx) =>
-          queuesOfAway(
-            tx,
-            numbers,
-            cargo.map(({ job }) => job),
-          ),
-        )
-      : undefined;
+    const ids = cargo.map(({ job }) => job);
+    const awaited = returning ? await context.db.read((tx) => queuesOfAway(tx, numbers, ids)) : undefined;
     const [small, large] = [new Turnstile(smallAtOnce), new Turnstile(largeAtOnce)];
     const unloaded = new Set<Cargo>();
     let saved = 0;
@@ -72,11 +65,8 @@ export class Unloader {
     const passing = errors.find((error) => error && !isLasting(error));
     if (passing) throw passing;
 
-    await keepBases(
-      this.#peer,
-      'in',
-      cargo.filter((each) => unloaded.has(each)),
-    );
+    const crossed = cargo.filter((each) => unloaded.has(each));
+    await keepBases(this.#peer, 'in', crossed);
     connection.tally.bytesSaved += saved;
     return { results: errors.map((error) => ({ refusal: error && toTrouble(error) })), saved };
   }

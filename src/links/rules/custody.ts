@@ -66,10 +66,8 @@ function changeMentions<Given extends Place>(
   change: (row: MentionRow, given: Given) => MentionRow | undefined,
 ) {
   return changeNode(tx, async () => {
-    const rows = await mentionsOfKeys(
-      tx,
-      places.map(({ key }) => key),
-    );
+    const keys = places.map(({ key }) => key);
+    const rows = await mentionsOfKeys(tx, keys);
     const distinct = new Map(places.map((place) => [nameOf(place), place]));
     const changed = [...distinct].flatMap(([name, place]) => {
       const row = rows.get(name);
@@ -121,7 +119,11 @@ export function noteMiss(tx: Transaction, place: Place, peer: string, signposts:
 }
 
 /** Clears a page of mentions of a node that is gone. Its copy may have been the only other, so custody comes back. */
-export async function forgetSignposts(tx: Transaction, node: string, after: Place): Promise<Place | undefined> {
+export async function forgetSignposts(
+  tx: Transaction,
+  node: string,
+  after: Place = { key: '', blob: '' },
+): Promise<Place | undefined> {
   const page = await mentionsAfter(tx, after);
   const pointing = page.filter(({ signposts }) => readSignposts(signposts).some((signpost) => signpost.node === node));
   await changeMentions(tx, pointing, (row) => ({

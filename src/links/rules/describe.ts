@@ -7,12 +7,15 @@ import { measureBacklog } from '../../queue/relay/backlog.js';
 import { selectAll } from '../../state/keys.js';
 import { readNode } from '../../state/rules/node.js';
 import { readSignposts } from '../../state/signposts.js';
-import { statement } from '../../state/tables.js';
+import { type EntryRow, statement } from '../../state/tables.js';
+import { pages } from '../../support/pages.js';
 import type { LinkInfo, ListSharedRequest, SharedBlobMessage } from '../messages.js';
 import { roles } from '../roles.js';
 import type { LinkRow } from '../tables.js';
 import { mentionsAfter, mentionsOfBlob } from './custody.js';
 import { carriedBy, channelsOf, isConnected, isOutbound, selectLinks } from './records.js';
+
+type Change = Pick<EntryRow, 'seq' | 'key' | 'source'>;
 
 const changesAtOnce = 10_000;
 
@@ -70,15 +73,14 @@ async function countPending(db: Database, { state, channels, node, sentSeq }: Li
     ? channelsOf({ channels }).flatMap(({ gives }) => (gives ? [gives] : []))
     : JSON.parse(state).map((expression: string) => [expression]);
   const selections = given.map(selectAll);
+  if (selections.length === 0) return 0;
+  const isPending = ({ key, source }: Change) => (!source || source !== node) && selections.some(({ has }) => has(key));
 
   let pending = 0;
-  for (let after: number | undefined = sentSeq; after !== undefined && selections.length > 0; await nextTurn()) {
-    const from: { after: number } = { after };
-    const changes = await db.read((tx) => tx.all(selectChanges, from));
-    pending += changes.filter(
-      ({ key, source }) => (!source || source !== node) && selections.some(({ has }) => has(key)),
-    ).length;
-    after = changes[changesAtOnce - 1]?.seq;
+  const readAfter = (last?: Change) => db.read((tx) => tx.all(selectChanges, { after: last?.seq ?? sentSeq }));
+  for await (const changes of pages<Change>(readAfter, changesAtOnce)) {
+    pending += changes.filter(isPending).length;
+    await nextTurn();
   }
   return pending;
 }

@@ -19,13 +19,9 @@ const deleteGone = statement((db, $: Params<{ peer: number; node: string }>) =>
 /** False once the peer has no more jobs. */
 async function recallSome(tx: Transaction, peer: number): Promise<boolean> {
   for (const phase of [phases.plain, phases.cancelWanted, phases.cancelAsked, ...loadingLanes]) {
-    const jobs = await pageOfAway(tx, peer, phase);
-    await recallJobs(
-      tx,
-      peer,
-      jobs.map(({ id }) => id),
-    );
-    if (jobs.length > 0) return true;
+    const ids = (await pageOfAway(tx, peer, phase)).map(({ id }) => id);
+    await recallJobs(tx, peer, ids);
+    if (ids.length > 0) return true;
   }
   return false;
 }
@@ -37,10 +33,8 @@ export async function clearGonePeers(db: Database): Promise<void> {
     if (!gone) return;
     const { peer, node } = gone;
     while (await db.write(async (tx) => (await recallSome(tx, peer)) || releaseOwed(tx, peer)));
-    for (let after: { key: string; blob: string } | undefined = { key: '', blob: '' }; after; ) {
-      const from: { key: string; blob: string } = after;
-      after = await db.write((tx) => forgetSignposts(tx, node, from));
-    }
+    let last = await db.write((tx) => forgetSignposts(tx, node));
+    while (last) last = await db.write((tx) => forgetSignposts(tx, node, last));
     await db.write((tx) => {
       dropFollowNudges(tx, peer);
       tx.run(deleteGone, gone);

@@ -3,9 +3,11 @@ import type { Analyzer } from '../../generated/waybill/v1/analyzer_pb.js';
 import { canSee, type Implementation } from '../../support/service.js';
 import { checkDays } from '../checks.js';
 import { privacyLevel } from '../format/randomized-response.js';
+import { configureAnalyzer } from '../rules/configure.js';
 import { keyMethods } from '../rules/keys.js';
-import { configureAnalyzer, readTopics } from '../rules/topics.js';
-import { corrected, readReports, readTallied } from './read.js';
+import { readTopics } from '../rules/topics.js';
+import { corrected } from './correct.js';
+import { readReports, readTallied } from './read.js';
 import { analyzedOf, readAnalyzed, removeAnalyzed } from './topics.js';
 
 export function analyzerService(db: Database): Implementation<typeof Analyzer> {

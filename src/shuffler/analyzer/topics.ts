@@ -6,7 +6,8 @@ import { batchLimits } from '../../support/limits.js';
 import { checkName } from '../../support/names.js';
 import { defaultDelta } from '../format/randomized-response.js';
 import type { AnalyzerSettings } from '../messages.js';
-import { dropAnalyzer, lockTopic, readTopics, unknownTopic } from '../rules/topics.js';
+import { dropAnalyzer } from '../rules/configure.js';
+import { lockTopic, readTopics, unknownTopic } from '../rules/topics.js';
 import { parseRandomize } from '../settings.js';
 import { statement, type TopicRow } from '../tables.js';
 

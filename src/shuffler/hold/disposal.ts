@@ -1,14 +1,13 @@
-import { type Kysely, sql } from 'kysely';
+import { sql } from 'kysely';
 import type { Database } from '../../db/database.js';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { batchLimits } from '../../support/limits.js';
-import { dayMs, dayOf } from '../format/days.js';
+import { dayMs } from '../format/days.js';
 import type { Topic } from '../rules/topics.js';
-import { maxWindowMs } from '../settings.js';
 import { deleteLots } from './lots.js';
 import { endPile, isLast, passStep, readStep, selectNextRelease } from './releases.js';
-import { type HoldTables, isOpen, statement } from './tables.js';
+import { isOpen, statement } from './tables.js';
 import { deleteTally, tally } from './tallies.js';
 import { isCrowd, type Threshold } from './threshold.js';
 
@@ -54,13 +53,6 @@ const shrinkPile = statement((db, $: Params<{ pile: number; by: number }>) =>
     .set({ count: sql`count - ${$.by}` })
     .where('id', '=', $.pile)
     .returning('count'),
-);
-
-const oldMarks = (db: Kysely<HoldTables>, $: Params<{ day: string }>) =>
-  db.selectFrom('shufflerMarks').select('mark').where('mark', '<', $.day);
-const findOldMark = statement((db, $: Params<{ day: string }>) => oldMarks(db, $).limit(sql.lit(1)));
-const deleteOldMarks = statement((db, $: Params<{ day: string }>, dialect) =>
-  db.deleteFrom('shufflerMarks').where(dialect.amongRows('mark', oldMarks(db, $).limit(batchOfRows))),
 );
 
 /** Time is counted from the end of the day of arrival, which is all that is known of it. */
@@ -109,10 +101,3 @@ export async function destroyBatch(tx: Transaction, name: string): Promise<boole
   else tx.run(deleteTally, { topic: name });
   return release !== undefined;
 }
-
-/** A day to spare, for an engine whose check of the window came just before midnight. */
-const firstMarkedDay = (tx: Transaction) => ({ day: dayOf(tx.now - maxWindowMs - dayMs) });
-
-export const hasOldMarks = async (tx: Transaction) => (await tx.first(findOldMark, firstMarkedDay(tx))) !== undefined;
-
-export const forgetOldMarks = (tx: Transaction) => tx.run(deleteOldMarks, firstMarkedDay(tx));

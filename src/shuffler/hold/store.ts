@@ -11,10 +11,10 @@ import type { SealedReport } from '../format/contents.js';
 import { dayMs } from '../format/days.js';
 import { formatLabel, type Label } from '../format/labels.js';
 import { chance } from '../format/randomized-response.js';
-import { keepFresh } from '../marks.js';
 import type { Topic } from '../rules/topics.js';
 import { keyFor } from './lots.js';
 import { mask } from './masks.js';
+import { withoutReplays } from './replays.js';
 import { bulk, isOpen, type PileRow, statement } from './tables.js';
 import { tally } from './tallies.js';
 import { drawLuck } from './threshold.js';
@@ -32,15 +32,6 @@ export interface Arrival extends SealedReport {
 
 /** Each is a few milliseconds of work. Jobs share this thread, and get a turn in between. */
 const [reportsPerTurn, bucketsPerTurn] = [500, 25];
-
-const insertMarks = bulk({ mark: 'text' }, (db, input) =>
-  db
-    .insertInto('shufflerMarks')
-    .columns(['mark'])
-    .expression(sql`select * from ${input} where true`)
-    .onConflict((conflict) => conflict.doNothing())
-    .returning('mark'),
-);
 
 type NewPile = Label & Pick<PileRow, 'id' | 'release' | 'count' | 'hops' | 'luck' | 'after'>;
 
@@ -71,8 +62,7 @@ const insertReports = bulk({ pile: 'integer', position: 'bytes?', arrival: 'inte
 export async function storeArrivals(tx: Transaction, lists: Arrival[][]): Promise<undefined> {
   const kept: Arrival[] = [];
   await inTurns(concat(lists), reportsPerTurn, async (arrivals) => {
-    const rows = arrivals.flatMap(({ mark }) => (mark === undefined ? [] : [{ mark }]));
-    kept.push(...keepFresh(arrivals, await tx.all(insertMarks, { rows })).filter(isKept));
+    kept.push(...(await withoutReplays(tx, arrivals)).filter(isKept));
   });
   for (const [topic, arrivals] of groupBy(kept, ({ topic }) => topic)) await makeRoom(tx, topic, arrivals);
 
