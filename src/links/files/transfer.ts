@@ -5,6 +5,7 @@ import type { FoundBlob } from '../../blobs/rules/refs.js';
 import { listedIn, supply } from '../../blobs/rules/uploads.js';
 import { strideBytes } from '../../blobs/sizes.js';
 import { hasCode } from '../../support/errors.js';
+import { getOrCreate } from '../../support/groups.js';
 import { batchLimits } from '../../support/limits.js';
 import type { Call } from '../../support/service.js';
 import { expect } from '../errors.js';
@@ -22,6 +23,7 @@ const stridesAtOnce = 6;
 /** After this many deltas in a row that gained nothing, only one piece in `retryEvery` is tried. */
 const [maxMisses, retryEvery] = [6, 32];
 const nothing = new Uint8Array();
+const unsigned = { block: 0, signatures: nothing };
 
 export interface Want {
   claim: Claim;
@@ -46,8 +48,8 @@ export class Transfer {
   readonly #locator: BaseLocator;
   readonly #call: Call;
   readonly #upload: string;
-  /** The bases that the peer has too. */
-  readonly #shared = new Set<string>();
+  /** Whether the peer has each base too. */
+  readonly #shared = new Map<string, boolean | Promise<boolean>>();
   #misses = 0;
   #failure: { error: unknown } | undefined;
 
@@ -126,7 +128,7 @@ export class Transfer {
         reply.offset < offset + strideBytes,
       'a recipe',
     );
-    if (near && reply.holdsBasis) this.#shared.add(near.blob);
+    if (near) this.#shared.set(near.blob, reply.holdsBasis);
     this.moved += reply.patch.data.length + (basis?.signatures.length ?? 0);
 
     const recipe = applyPatch(reply.patch, near?.recipe ?? nothing, basis?.block ?? 0, reply.chunks * entryBytes);
@@ -140,6 +142,15 @@ export class Transfer {
     return chunks;
   }
 
+  /** A recipe's reply says so. A transfer that is resumed may need no recipe, and then asks for an empty one. */
+  #isShared(blob: string): boolean | Promise<boolean> {
+    return getOrCreate(this.#shared, blob, async () => {
+      const { claim, size } = this.#want;
+      const basis = { blob, offset: 0, length: 0, ...unsigned };
+      return (await this.#peer.connection.call('recipe', { claim, offset: size, basis })).holdsBasis;
+    });
+  }
+
   #isWorthADelta(): boolean {
     return this.#misses < maxMisses || ++this.#misses % retryEvery === 0;
   }
@@ -149,9 +160,8 @@ export class Transfer {
     const { claim } = this.#want;
     const range = locate?.(piece);
     const bytes = range && (await readBasis(context, range));
-    const signed = (plain: Uint8Array) =>
-      this.#shared.has(range?.blob ?? '') ? { block: 0, signatures: nothing } : sign(plain, blockBytes.usual);
-    const basis: Basis | undefined = range && bytes && { ...range, length: bytes.length, ...signed(bytes) };
+    const signed = range && bytes && ((await this.#isShared(range.blob)) ? unsigned : sign(bytes, blockBytes.usual));
+    const basis: Basis | undefined = range && bytes && signed && { ...range, length: bytes.length, ...signed };
 
     const [offset, length] = [piece[0]?.offset ?? 0, sizeOf(piece)];
     const reply = await connection.call('chunks', { claim, offset, length, basis, listed: false });
