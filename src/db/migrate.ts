@@ -16,6 +16,7 @@ export interface Migration {
 }
 
 export const required = (column: ColumnDefinitionBuilder) => column.notNull();
+export const fromZero = (column: ColumnDefinitionBuilder) => column.notNull().defaultTo(0);
 
 interface Applied {
   name: string;

@@ -25,6 +25,8 @@ export class Visit {
   readonly bearer: Bearer;
   /** To be awaited once the request has been read, which may be long after its token was checked. */
   readonly confirm: (() => Promise<unknown>) | undefined;
+  /** May refuse a large request, for a caller that has only a share of its token. */
+  checkLarge: (() => void) | undefined;
   bytes = 0;
   readonly #account: Account;
   #controller: AbortController | undefined;
@@ -49,8 +51,10 @@ export class Visit {
   /** Counts a request's bytes until this call ends. Refuses them if its token holds too much already. */
   hold(bytes: number): void {
     if (!this.#account.visits.has(this)) throw this.#interruption;
-    const others = this.#account.bytes - this.bytes;
-    if (this.bytes + bytes > smallBytes && others > maxHeldBytes) throw overloaded('bytes');
+    if (this.bytes + bytes > smallBytes) {
+      if (this.#account.bytes - this.bytes > maxHeldBytes) throw overloaded('bytes');
+      this.checkLarge?.();
+    }
     this.bytes += bytes;
     this.#account.bytes += bytes;
   }

@@ -72,6 +72,24 @@ test('a file that has changed in every chunk travels as deltas against a base th
   expect(await tablesInUse(hub)).toEqual([]);
 });
 
+test('a transfer that is resumed still uses a base that both ends have', async () => {
+  let untilCut = Infinity;
+  const { send } = await startPair({
+    inspect({ length }) {
+      untilCut -= length;
+      if (untilCut > 0) return undefined;
+      untilCut = Infinity;
+      return 'cut';
+    },
+  });
+  const file = noise(1, 4 * MiB);
+  await send(file);
+  // This is past the list of chunks, and early in their deltas.
+  untilCut = 6 * KiB;
+  expect(await send(file.map((byte, at) => (at % 700 === 0 ? ~byte : byte)))).toBeLessThan(200 * KiB);
+  expect(untilCut).toBe(Infinity);
+});
+
 test('purging one job removes its base at both ends', async () => {
   const { hub, site, jobs, send } = await startPair();
   await send(noise(1, MiB));

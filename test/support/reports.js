@@ -112,7 +112,7 @@ export async function useEveryReportFeature(place) {
   await Promise.all([analyzer.counts(topic), analyzer.privacy(topic), collect(analyzer.reports(topic))]);
   await analyzer.remove(topic);
 
-  const outbox = waybill.outbox('http://127.0.0.1:9');
+  const outbox = waybill.outbox((await startNode()).server.httpUrl);
   await outbox.add(await seal({}));
   await fill(3);
   await clock.advance('40d');

@@ -10,6 +10,7 @@ import { sqliteDialect } from './dialect.js';
 import { Doorbell } from './doorbell.js';
 import { explain, isBusy } from './errors.js';
 import { openFile } from './file.js';
+import { Headroom } from './headroom.js';
 import { Prepared } from './prepared.js';
 
 const inMemory = ':memory:';
@@ -22,6 +23,7 @@ export class SqliteDriver implements Driver {
   readonly #file: string;
   readonly #surroundings: Surroundings;
   readonly #checkpointer: Checkpointer | undefined;
+  readonly #headroom: Headroom;
   readonly #prepared = new WeakMap<Statement, Prepared>();
   readonly #control: Record<'read' | 'write' | 'commit' | 'rollback', BetterSqlite3.Statement>;
   #lastTurn: Promise<void> = Promise.resolve();
@@ -42,6 +44,7 @@ export class SqliteDriver implements Driver {
     this.#file = target.file ?? inMemory;
     this.#surroundings = surroundings;
     this.#checkpointer = target.threads && target.file ? new Checkpointer(target.file, surroundings.report) : undefined;
+    this.#headroom = new Headroom(connection);
     this.#control = {
       // Reading takes the snapshot, which is the one step of a read that can meet a lock.
       read: connection.prepare('pragma schema_version'),
@@ -57,6 +60,7 @@ export class SqliteDriver implements Driver {
       const endTurn = await this.#takeTurn();
       try {
         if (access === 'read') this.#connection.exec('begin');
+        else this.#headroom.keep();
         this.#control[access === 'read' ? 'read' : 'write'].run();
       } catch (error) {
         endTurn();
