@@ -1,5 +1,6 @@
 import { type CompiledQuery, type Expression, type Kysely, sql } from 'kysely';
 import { type Params, rowLimit, rowRef } from '../../db/statement.js';
+import { type OwnerLookup, settledOwner } from '../../placement/rules/settled-owner.js';
 import { inState, isClaimable, isSuspect, statement, type Tables } from '../tables.js';
 
 export interface Order {
@@ -15,8 +16,8 @@ export const mayStart = (now: Expression<number>) =>
 const findSpecial = (db: Kysely<Tables>, $: Params<Order>) =>
   db.selectFrom('queues').select('name').where('name', '=', $.queue).where('special', '=', sql.lit(1));
 
-const lockNextWhere = (kind: Expression<boolean>, { onlyIfPlain = false, ordered = false }) =>
-  statement((db, $: Params<Order>, dialect) =>
+const lockNextWhere = (kind: Expression<boolean>, { onlyIfPlain = false, ordered = false, owned = false }) =>
+  statement((db, $: Params<Order & Partial<OwnerLookup>>, dialect) =>
     db
       .selectFrom('jobs')
       .select([
@@ -34,6 +35,7 @@ const lockNextWhere = (kind: Expression<boolean>, { onlyIfPlain = false, ordered
       ])
       .$if(kind !== isClaimable, (jobs) => jobs.select('losses'))
       .$if(ordered, (jobs) => jobs.select(['rank', 'runAt', 'seq']))
+      .$if(owned, (jobs) => jobs.select(settledOwner(db as Kysely<never>, sql.ref('jobs.line'), $).as('member')))
       .where('queue', '=', $.queue)
       .where('route', '=', $.route)
       .where(kind)
@@ -53,8 +55,6 @@ const forKind = (kind: Expression<boolean>) => ({
   /** Finds nothing in a special queue, so it can be sent before the queue's settings are known. */
   ifPlain: lockNextWhere(kind, { onlyIfPlain: true }),
   any: lockNextWhere(kind, {}),
-  /** With the columns by which two lists can be merged. */
-  ordered: lockNextWhere(kind, { ordered: true }),
 });
 
 /** The statements that lock a queue's next ready jobs, by who asks. */
@@ -63,6 +63,13 @@ export const lockNext = {
   suspects: forKind(isSuspect),
   /** A worker with no heartbeat has no review to fetch suspects by, so it gets them with the rest. */
   all: forKind(inState('waiting')),
+};
+
+/** The same for a sticky queue. `ordered` gives the columns by which two lists can be merged. */
+export const lockNextOfSticky = {
+  routed: lockNextWhere(isClaimable, { ordered: true }),
+  open: lockNextWhere(isClaimable, { owned: true }),
+  openOrdered: lockNextWhere(isClaimable, { owned: true, ordered: true }),
 };
 
 export type ReadyJob = ReturnType<typeof lockNext.usual.any.compile> extends CompiledQuery<infer Row> ? Row : never;

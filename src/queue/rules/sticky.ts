@@ -5,11 +5,13 @@ import { requireHeartbeat } from '../../placement/rules/heartbeats.js';
 import { join } from '../../placement/rules/joining.js';
 import { liveMembers, membersOfClient } from '../../placement/rules/members.js';
 import { setIdleTimeout } from '../../placement/rules/pools.js';
+import { ownerLookup } from '../../placement/rules/settled-owner.js';
+import type { MemberRow } from '../../placement/tables.js';
 import { randomNumberId } from '../../support/ids.js';
 import type { Caller } from '../../support/service.js';
 import { bulk } from '../tables.js';
 import { topics } from '../topics.js';
-import { lockNext, type Order, type ReadyJob } from './ready.js';
+import { lockNextOfSticky, type Order, type ReadyJob } from './ready.js';
 
 // A sticky queue has a pool of its own, whose members are the clients that work it. A ready job is
 // routed to its key's owner by the first claim that meets it.
@@ -34,19 +36,16 @@ const updateRoutes = bulk({ ref: 'ref', route: 'integer' }, (db, input, _, { ref
 /** Locks the next jobs that are this client's or anyone's, and routes those that it passes over. */
 export async function lockNextSticky(tx: Transaction, caller: Caller, clientId: number, order: Order) {
   const { queue, take } = order;
-  const [routed] = await Promise.all([
-    tx.all(lockNext.usual.ordered, { ...order, route: clientId }),
-    enlist(tx, caller, clientId, queue),
+  const pool = poolOf(queue);
+  const [routed, members] = await Promise.all([
+    tx.all(lockNextOfSticky.routed, { ...order, route: clientId }),
+    liveMembers(tx, pool),
   ]);
-  const lockOpen = routed.length > 0 ? lockNext.usual.ordered : lockNext.usual.any;
-  const open = await tx.all(lockOpen, { ...order, take: Math.max(take, leastRouted) });
-
-  const keyed = open.filter(({ line }) => line !== null);
-  const wishes = keyed.map(({ line }) => ({ key: line as string, labels: [] }));
-  const routes = new Map<ReadyJob, number>();
-  for (const [index, owner] of (await assignKeys(tx, poolOf(queue), wishes)).entries()) {
-    if (typeof owner !== 'string') routes.set(keyed[index] as ReadyJob, owner.member.clientId as number);
-  }
+  if (!members.some((member) => member.clientId === clientId)) await enlist(tx, caller, clientId, pool);
+  const lockOpen = routed.length > 0 ? lockNextOfSticky.openOrdered : lockNextOfSticky.open;
+  const wanted = { ...order, ...ownerLookup(pool, tx.now, idleMs), take: Math.max(take, leastRouted) };
+  const open = await tx.all(lockOpen, wanted);
+  const routes = await routesOf(tx, pool, members, open);
 
   const ours = open.filter((job) => (routes.get(job) ?? clientId) === clientId);
   const taken = (routed.length > 0 ? [...routed, ...ours].sort(inReadyOrder) : ours).slice(0, take);
@@ -56,15 +55,31 @@ export async function lockNextSticky(tx: Transaction, caller: Caller, clientId: 
   return taken;
 }
 
+/** The client that each keyed job belongs to. Keys without a live owner are given one. */
+async function routesOf(tx: Transaction, pool: string, members: MemberRow[], jobs: ReadyJob[]) {
+  const clients = new Map<unknown, number | null>(members.map(({ id, clientId }) => [id, clientId]));
+  const routes = new Map<ReadyJob, number>();
+  const unsettled: ReadyJob[] = [];
+  for (const job of jobs) {
+    const client = clients.get(job.member);
+    if (client) routes.set(job, client);
+    else if (job.line !== null) unsettled.push(job);
+  }
+
+  const wishes = unsettled.map(({ line }) => ({ key: line as string, labels: [] }));
+  for (const [index, owner] of (await assignKeys(tx, pool, wishes)).entries()) {
+    if (typeof owner !== 'string') routes.set(unsettled[index] as ReadyJob, owner.member.clientId as number);
+  }
+  return routes;
+}
+
 /** The client's places in the pools of sticky queues other than those that it still works. */
 export async function poolsToLeave(tx: Transaction, clientId: number, queues: string[]) {
   const worked = new Set(queues.map(poolOf));
   return (await membersOfClient(tx, clientId)).filter(({ pool }) => pool.startsWith(poolPrefix) && !worked.has(pool));
 }
 
-async function enlist(tx: Transaction, caller: Caller, clientId: number, queue: string): Promise<void> {
-  const pool = poolOf(queue);
-  if ((await liveMembers(tx, pool)).some((member) => member.clientId === clientId)) return;
+async function enlist(tx: Transaction, caller: Caller, clientId: number, pool: string): Promise<void> {
   const { term, expiresAt } = await requireHeartbeat(tx, caller, clientId);
   if (expiresAt <= tx.now) return;
   await setIdleTimeout(tx, pool, idleMs);
