@@ -49,6 +49,23 @@ onEachTarget((newPlace) => {
     expect([starts.length, shortestSpan(starts, 10) >= 200]).toEqual([60, true]);
   });
 
+  test('a slow rate limit loses nothing to jobs that would be claimed ahead and go back', async () => {
+    const queue = await newPlace().queue();
+    await queue.configure({ rateLimit: { max: 100, per: '1h' } });
+    await queue.addMany(jobsOf(range(110)));
+    queue.work(({ data }) => (data === 20 ? sleep(300) : undefined));
+    await expect.poll(() => countsOf(queue)).toEqual({ done: 100, waiting: 10 });
+  });
+
+  test('a fast rate limit is not overshot by jobs that are claimed ahead', async () => {
+    const { queues, queue } = await clients({ rateLimit: { max: 300, per: 300 } });
+    const starts = [];
+    await queue.addMany(jobsOf(range(1000)));
+    for (const each of queues) each.work(() => void starts.push(performance.now()), { concurrency: 8 });
+    await queue.drained();
+    expect([starts.length, shortestSpan(starts, 300) >= 300]).toEqual([1000, true]);
+  });
+
   test('a rate limit lets its full count go in each window, and can be lifted', async () => {
     const clock = new ManualClock();
     const queue = await newPlace().queue({ clock });

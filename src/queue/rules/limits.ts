@@ -76,7 +76,7 @@ export function startLimitMs({ gatherMs = 0 }: ExchangeRequest): number {
 export class Allowance {
   /** How many jobs may start. */
   room = Infinity;
-  /** How many of those may be claimed ahead, since no other worker will miss them. */
+  /** How many of those may be claimed ahead of free slots. */
   spare = 0;
   /** With no room, how long until there may be some, unless a job ends first. */
   waitMs = Infinity;
@@ -102,9 +102,8 @@ export class Allowance {
     const [reading] = readings;
     allowance.#queueReading = reading;
     allowance.room = Math.min((globalConcurrency ?? Infinity) - (counts?.running ?? 0), reading?.room ?? Infinity);
-    if (rateLimit && (globalConcurrency ?? keyRateLimit) === undefined) {
-      allowance.spare = Math.max(0, allowance.room - Math.ceil(rateLimit.max / 2));
-    }
+    if (rateLimit && (globalConcurrency ?? keyRateLimit) === undefined)
+      allowance.spare = spareOf(rateLimit, allowance.room);
     if (reading && reading.room <= 0) allowance.waitMs = reading.easesAt - tx.now;
     return allowance;
   }
@@ -157,6 +156,14 @@ export class Allowance {
   #meterOf({ line }: ReadyJob): string {
     return scoped(this.#request.queue, line ?? '');
   }
+}
+
+/**
+ * A job that is claimed ahead and goes back has still been counted. Only a limit of a job a millisecond makes that up
+ * within a second, and a slower one would gain nothing. Half of it is left for other workers.
+ */
+function spareOf({ max, perMs }: RateLimit, room: number): number {
+  return max < perMs ? 0 : Math.max(0, room - Math.ceil(max / 2));
 }
 
 async function readMeters(tx: Transaction, { max, perMs }: RateLimit, meters: string[]): Promise<Reading[]> {
