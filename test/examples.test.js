@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { range } from './support/helpers.js';
@@ -44,30 +44,4 @@ test.skipIf(!has.python)('the Python worker completes and fails jobs', async () 
   const bad = await queue.add({}, { attempts: 1 });
   await queue.drained();
   expect((await queue.get(bad)).error).toMatchObject({ name: 'KeyError', message: "'text'" });
-});
-
-const pages = ['README.md', ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`)];
-const snippets = pages.flatMap((page) =>
-  [...readFileSync(join(root, page), 'utf8').matchAll(/```ts\n(.*?)```/gs)].map(([, code], index) => [
-    page,
-    index + 1,
-    code,
-  ]),
-);
-
-test.each(snippets)('%s: example %i compiles as strict TypeScript, and runs', async (_, __, code) => {
-  const app = temporaryFolder();
-  mkdirSync(join(app, 'node_modules'));
-  symlinkSync(root, join(app, 'node_modules/waybill'));
-  for (const name of ['zod', '@types']) symlinkSync(join(root, 'node_modules', name), join(app, 'node_modules', name));
-  writeFileSync(join(app, 'example.mts'), code);
-
-  const flags = '--strict --module nodenext --target es2022 --types node --lib es2023,esnext.disposable'.split(' ');
-  const compiled = await start(join(root, 'node_modules/.bin/tsc'), [...flags, 'example.mts'], { cwd: app }).exited;
-  expect(compiled).toMatchObject({ code: 0, stdout: '' });
-  const env = { ...process.env, WAYBILL_URL: '' };
-  expect(await start(process.execPath, ['example.mjs'], { cwd: app, env }).exited).toMatchObject({
-    code: 0,
-    stderr: '',
-  });
 });

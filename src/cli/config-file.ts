@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
-import { parseDocument, visit } from 'yaml';
+import { type Node, parseDocument, visit } from 'yaml';
 import { demand, messageOf, WaybillError } from '../support/errors.js';
 
 /** Slips that the parser describes in words that don't lead to them. */
@@ -22,8 +22,7 @@ export async function parseConfigFile(path: string): Promise<object> {
     text = new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path));
     content = parse(text.replace(/\r\n?/g, '\n'));
   } catch (error) {
-    // The lines after the first quote the file, which may hold a password.
-    const reason = messageOf(error).split('\n')[0]?.replace(/:$/, '');
+    const reason = messageOf(error);
     const [, hint = ''] = slips.find(([slip]) => slip.test(text)) ?? [];
     throw new WaybillError('INVALID_ARGUMENT', `Can't read ${path} as UTF-8 YAML or JSON: ${reason}. ${hint}`.trim());
   }
@@ -40,13 +39,20 @@ export async function parseConfigFile(path: string): Promise<object> {
 function parse(text: string): unknown {
   const document = parseDocument(text);
   const [trouble] = [...document.errors, ...document.warnings];
-  if (trouble) throw trouble;
+  // What follows a colon quotes the file, which may hold a password.
+  if (trouble) throw new Error(trouble.message.split('\n')[0]?.replace(/: .*(?= at line \d)|:$/g, ''));
+  const lineOf = ({ range }: Node) => text.slice(0, range?.[0]).split('\n').length;
   visit(document, {
-    Scalar(_, { value, range }) {
-      if (!/\$\{\w+.*\}|^\$[A-Z_]+(\/|$)/.test(String(value))) return;
-      const line = text.slice(0, range?.[0]).split('\n').length;
+    Alias(_, alias, ancestors) {
+      const anchored = alias.resolve(document);
+      if (!anchored)
+        throw new Error(`line ${lineOf(alias)} has an alias with no anchor. Quote a value that starts with *`);
+      if (ancestors.includes(anchored)) throw new Error(`line ${lineOf(alias)} makes a setting hold itself`);
+    },
+    Scalar(_, scalar) {
+      if (!/\$\{\w+.*\}|^\$[A-Z_]+(\/|$)/.test(String(scalar.value))) return;
       throw new Error(
-        `line ${line} has a variable, and none is filled in. Give the value, or use a flag's WAYBILL_ variable`,
+        `line ${lineOf(scalar)} has a variable, and none is filled in. Give the value, or use a flag's WAYBILL_ variable`,
       );
     },
   });

@@ -46,7 +46,8 @@ const fileKeys = options({
   url: z.string(),
   schema: z.string(),
   blobs: z.string(),
-  s3: s3Options,
+  // The SDK's credentials have further fields, but in a file any other is a slip.
+  s3: s3Options.extend({ credentials: s3Options.shape.credentials.unwrap().strict().optional() }),
   poolSize: z.number(),
   tokenFile: z.string(),
   tls: tlsFiles,
