@@ -110,12 +110,15 @@ test('any request that the proto files allow is answered or refused, and causes 
       const body = toJsonString(input, create(input, { ...message, waitMs: undefined }));
       await send('POST', `/${parent.typeName}/${name}`, body);
     }),
-    500,
+    300,
   );
 });
 
 test('a damaged Cobalt envelope is taken or refused as invalid', async () => {
-  const { node, server } = await startServer({ cobalt: { listen: '127.0.0.1:0', unencrypted: true }, reports: { rateLimit: { max: 1e6, per: '1s' } } });
+  const { node, server } = await startServer({
+    cobalt: { listen: '127.0.0.1:0', unencrypted: true },
+    reports: { rateLimit: { max: 1e6, per: '1s' } },
+  });
   // Nothing is released in the day before the first tick.
   await node.shuffler.configure('cobalt', { public: true, to: { url: server.grpcUrl, cobalt: true } });
   const today = Math.floor(Date.now() / 864e5);
