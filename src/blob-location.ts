@@ -36,5 +36,20 @@ export function blobLocation(
     blobs.startsWith('file:') || !/^\w\w+:/.test(blobs),
     "open(): blobs is a folder, or 's3://bucket/prefix'. An endpoint and credentials go in the s3 option",
   );
-  return { kind: 'folder', path: resolve(blobs.startsWith('file:') ? fileURLToPath(blobs) : blobs), beside: false };
+  return { kind: 'folder', path: pathOf(blobs), beside: false };
+}
+
+/** The absolute path of a folder that is given as a path or a `file:` URL. */
+export function pathOf(folder: string): string {
+  let path: string | undefined;
+  try {
+    path = resolve(folder.startsWith('file:') ? fileURLToPath(folder) : folder);
+  } catch {
+    // It is refused below, without being repeated.
+  }
+  demand(
+    path?.includes('\0') === false,
+    'open(): a folder is a path with no NUL, or a URL such as file:///var/lib/app',
+  );
+  return path as string;
 }

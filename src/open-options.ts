@@ -1,7 +1,6 @@
 import { resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
-import { blobLocation, s3Options } from './blob-location.js';
+import { blobLocation, pathOf, s3Options } from './blob-location.js';
 import type { S3Settings } from './blobs/stores/store.js';
 import type { Target } from './db/connect.js';
 import { usesThread } from './engine/config.js';
@@ -152,8 +151,8 @@ function fileOf(place: string): string | undefined {
 
 /** A mistyped URL must not become a folder. It isn't repeated in the error, since it may hold a password. */
 function folderOf(place: string): string {
-  if (place.startsWith('file:')) return fileURLToPath(place);
-  if (!/:\/\/|^(postgres|postgresql|sqlite|:memory):|^\S+:\S*@|\bpassword=/i.test(place)) return place;
+  const likeUrl = /:\/\/|^(postgres|postgresql|sqlite|:memory):|^\S+:\S*@|\bpassword=/i.test(place);
+  if (place.startsWith('file:') || !likeUrl) return pathOf(place);
   throw invalid(
     'this is not a kind of URL that Waybill knows. Pass a folder, :memory:, or a URL that starts with postgres://, grpc:// or grpcs://',
   );

@@ -1,7 +1,7 @@
 import { messageOf, WaybillError } from '../support/errors.js';
 import type { Line } from './lines.js';
 
-const stringOrNumber = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const stringOrNumber = /"[^"]*"|-?\d[\d.eE+-]*/g;
 
 /** Parses what a user typed or saved. `what` names it in an error, and `hint` says what would be right. */
 export function parseJson(text: string, what: string, hint: string): unknown {
@@ -60,7 +60,8 @@ function errorIn(text: string): string | undefined {
 /** JSON.parse would round a long id to another one, and say nothing. */
 function checkIntegers(text: string, what: string): void {
   if (!/\d{16}/.test(text)) return;
-  for (const [token] of text.matchAll(stringOrNumber)) {
+  // Escapes go first, since a pattern that steps over millions of them overflows the stack.
+  for (const [token] of text.replace(/\\./g, '').matchAll(stringOrNumber)) {
     if (/^-?\d{16,}$/.test(token) && String(Number(token)) !== token) {
       throw new WaybillError(
         'INVALID_PAYLOAD',

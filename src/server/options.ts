@@ -35,9 +35,9 @@ export interface ServeOptions {
 }
 
 const readAddress = (value: unknown) =>
-  typeof value === 'number' || /^:?\d+$/.test(String(value))
-    ? parseAddress(`127.0.0.1:${String(value).replace(':', '')}`)
-    : parseAddress(String(value));
+  typeof value === 'number' || typeof value === 'string'
+    ? parseAddress(String(value).replace(/^:?(\d+)$/, '127.0.0.1:$1'))
+    : undefined;
 
 const address = readAs("an address such as '127.0.0.1:7420'", readAddress);
 const addressOrOff = readAs(

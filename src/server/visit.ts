@@ -1,9 +1,8 @@
 import { WaybillError } from '../support/errors.js';
+import { limits } from '../support/limits.js';
 import type { Bearer } from './authenticator.js';
 import { weigh } from './weigh.js';
 
-/** Once one token's requests and unread replies take this much memory, it gets no more of either. */
-const maxHeldBytes = 128 * 1024 * 1024;
 /** A request or reply this small always passes, so that a write that was stored can say so. */
 const smallBytes = 16 * 1024;
 /** Waits may take this share of a token's calls. The rest is for the calls that end those waits. */
@@ -52,7 +51,7 @@ export class Visit {
   hold(bytes: number): void {
     if (!this.#account.visits.has(this)) throw this.#interruption;
     if (this.bytes + bytes > smallBytes) {
-      if (this.#account.bytes - this.bytes > maxHeldBytes) throw overloaded('bytes');
+      if (this.#account.bytes - this.bytes > limits.maxHeldBytes) throw overloaded('bytes');
       this.checkLarge?.();
     }
     this.bytes += bytes;

@@ -5,7 +5,7 @@ const GiB = 1024 * MiB;
 /** The largest value that a 32-bit column holds. */
 export const maxInt32 = 2 ** 31 - 1;
 
-/** Input past one of these is refused. docs/reference.md lists them. */
+/** Input past one of these is refused. docs/limits.md lists them. */
 export const limits = {
   maxPayloadBytes: 16 * MiB,
   maxPayloadDepth: 500,
@@ -28,10 +28,13 @@ export const limits = {
   maxScopesPerToken: 2000,
   maxFiles: 1000,
   maxBlobBytes: 4096 * GiB,
+  maxBytesInMemory: 2 * GiB,
   maxJobsPerAdd: 250_000,
   maxInputsPerAdd: 1_000_000,
   maxBytesPerAdd: 256 * MiB,
   maxConcurrency: 10_000,
+  /** Once one token's requests and unread replies take this much memory, it gets no more of either. */
+  maxHeldBytes: 128 * MiB,
   minLeaseMs: 200,
   maxLeaseMs: 86_400_000,
   lastTime: Date.UTC(9999, 11, 31),

@@ -4,6 +4,7 @@ import { chunkBytes, cut } from '../../dist/blobs/format/chunker.js';
 import { decodeRecipe, encodeRecipe, place } from '../../dist/blobs/format/recipe.js';
 import { open } from '../../dist/index.js';
 import { KiB, MiB, noise } from '../support/content.js';
+import { assertProperty } from '../support/properties.js';
 
 test('the format is frozen: known content has known cuts and a known id', async () => {
   const bytes = noise('frozen', 300 * KiB);
@@ -16,7 +17,7 @@ test('the format is frozen: known content has known cuts and a known id', async 
 
 test('cuts do not depend on where the input was split, and keep to their bounds', () => {
   const parts = fc.array(fc.tuple(fc.boolean(), fc.nat(400 * KiB)), { maxLength: 6 });
-  fc.assert(
+  assertProperty(
     fc.property(parts, fc.nat(2 * MiB), (shape, split) => {
       const bytes = Buffer.concat(shape.map(([zero, size], n) => (zero ? Buffer.alloc(size) : noise(n + size, size))));
       const whole = cut(bytes, true);
@@ -34,7 +35,7 @@ test('cuts do not depend on where the input was split, and keep to their bounds'
 test('a recipe reads back as it was written', () => {
   const id = fc.uint8Array({ minLength: 32, maxLength: 32 }).map((bytes) => Buffer.from(bytes).toString('hex'));
   const chunks = fc.array(fc.record({ id, size: fc.integer({ min: 1, max: chunkBytes.max }) }));
-  fc.assert(
+  assertProperty(
     fc.property(
       chunks,
       fc.maxSafeNat().map((n) => n % 2 ** 42),

@@ -3,6 +3,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { openBulk } from '../../dist/db/open-bulk.js';
 import { rowText } from '../../dist/db/row-text.js';
 import { collect } from '../support/helpers.js';
+import { sample } from '../support/properties.js';
 import { has, PostgresPlace } from '../support/targets.js';
 import { storageOf } from '../support/whole-node.js';
 
@@ -16,7 +17,7 @@ const values = [
   fc.double({ noNaN: true }).filter((number) => number !== 0),
   fc.uint8Array().map((bytes) => Buffer.from(bytes)),
 ];
-const rows = fc.sample(fc.tuple(...values.map((value) => fc.option(value))), { seed: 1, numRuns: 2000 });
+const rows = sample(fc.tuple(...values.map((value) => fc.option(value))), 2000);
 
 test('a row is read as it was written', () => {
   expect(rows.map((row) => read(write(row)))).toEqual(rows);

@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { asksMore, Sieve } from '../../dist/links/sieve.js';
 import { range } from '../support/helpers.js';
+import { assertProperty } from '../support/properties.js';
 
 function sieveOf(items) {
   const hashes = items.map((item) => createHash('md5').update(item).digest());
@@ -11,7 +12,7 @@ function sieveOf(items) {
 
 test('two sides find exactly what the other lacks, whatever they share', () => {
   const size = fc.oneof(fc.nat(30), fc.nat(12_000));
-  fc.assert(
+  assertProperty(
     fc.property(size, size, size, (shared, ...own) => {
       const sets = own.map((count, side) => [...range(shared).map(String), ...range(count).map((n) => `${side} ${n}`)]);
       const sieves = sets.map(sieveOf);
@@ -25,13 +26,13 @@ test('two sides find exactly what the other lacks, whatever they share', () => {
         expect([lacking.lastIndexOf(0) + 1, lacking.filter(Boolean).length]).toEqual([shared, own[side]]);
       }
     }),
-    { numRuns: 60, seed: 1 },
+    60,
   );
 });
 
 test('a round that is made up is refused, or else answered', () => {
   const bytes = fc.uint8Array({ maxLength: 8, max: 4 });
-  fc.assert(
+  assertProperty(
     fc.property(fc.record({ verdicts: bytes, sums: bytes, prints: bytes, wanted: bytes }), (round) => {
       try {
         expect(sieveOf(['a', 'b']).answer(round).wanted).toHaveLength(round.prints.length / 4);
@@ -39,6 +40,6 @@ test('a round that is made up is refused, or else answered', () => {
         expect(error.code).toBe('INVALID_ARGUMENT');
       }
     }),
-    { numRuns: 2000 },
+    2000,
   );
 });

@@ -5,6 +5,7 @@ import { flipBit, insert, KiB, MiB, noise, packsOf, sha256, tablesInUse } from '
 import { countsOf, failure, range, seeded, untilState } from '../support/helpers.js';
 import { linkTo, SkewedClock } from '../support/links.js';
 import { cutAfter, meter, startHub, startSite, visit } from '../support/nodes.js';
+import { assertProperty } from '../support/properties.js';
 import { onEachDatabase } from '../support/targets.js';
 
 const forward = { state: [], forward: ['jobs'] };
@@ -194,7 +195,7 @@ test('a patch gives back the wanted bytes, whatever its basis, and garbage never
     Buffer.concat([magic, noise(2, 3000)]),
     Buffer.alloc(0),
   );
-  fc.assert(
+  assertProperty(
     fc.property(bases, fc.array(part, { maxLength: 8 }), fc.array(fc.nat(4000)), (basis, parts, steps) => {
       const wanted = Buffer.concat(parts.map((each) => (Array.isArray(each) ? basis.subarray(...each) : each)));
       const signed = diffWithSignatures(wanted, sign(basis, 64));
@@ -202,6 +203,6 @@ test('a patch gives back the wanted bytes, whatever its basis, and garbage never
       expect(applyPatch(diffWithBytes(wanted, basis), basis, 0, wanted.length)).toEqual(wanted);
       expect(applyPatch({ ...signed, steps }, basis, 64, wanted.length)?.length ?? wanted.length).toBe(wanted.length);
     }),
-    { seed: 1, numRuns: 300 },
+    300,
   );
 });

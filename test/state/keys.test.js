@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { select } from '../../dist/state/keys.js';
 import { canonicalize, includes } from '../../dist/support/key-expr.js';
+import { assertProperty } from '../support/properties.js';
 
 const joined = (chunks) =>
   fc.array(fc.constantFrom(...chunks), { minLength: 1, maxLength: 4 }).map((parts) => parts.join('/'));
@@ -10,7 +11,7 @@ const inOrder = (...texts) =>
   texts.every((text, n) => n === 0 || Buffer.compare(Buffer.from(texts[n - 1]), Buffer.from(text)) <= 0);
 
 test("a selection has exactly its expression's keys, and they are all within its range", () => {
-  fc.assert(
+  assertProperty(
     fc.property(
       joined([...literals, '*', '**', 'a$*', '$*b']).map(canonicalize),
       joined(literals),
@@ -20,6 +21,6 @@ test("a selection has exactly its expression's keys, and they are all within its
         expect(!has(key) || inOrder(from, key, to)).toBe(true);
       },
     ),
-    { numRuns: 20_000 },
+    20_000,
   );
 });

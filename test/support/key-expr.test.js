@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { canonicalize, includes, intersects, isValid } from 'waybill/key-expr';
 import { failure } from './helpers.js';
+import { assertProperty } from './properties.js';
 
 test.each([
   ['scans/*', 'scans/shop-7', true],
@@ -36,14 +37,14 @@ test('both relations agree with trying every short key', () => {
   };
   const expression = fc.array(fc.constantFrom(...chunks, ...Object.keys(asRegExp)), { minLength: 1, maxLength: 3 });
 
-  fc.assert(
+  assertProperty(
     fc.property(expression, expression, (a, b) => {
       const [ofA, ofB] = [new Set(matching(a)), matching(b)];
       expect(intersects(a.join('/'), b.join('/'))).toBe(ofB.some((key) => ofA.has(key)));
       if (includes(a.join('/'), b.join('/'))) expect(ofB.every((key) => ofA.has(key))).toBe(true);
       for (const key of ofB.slice(0, 5)) expect(includes(a.join('/'), key.slice(1))).toBe(ofA.has(key));
     }),
-    { numRuns: 2000 },
+    2000,
   );
 });
 

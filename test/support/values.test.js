@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { parseDuration } from '../../dist/support/duration.js';
 import { createIdMinter } from '../../dist/support/ids.js';
 import { decodePayload, encodePayload } from '../../dist/support/payload.js';
+import { assertProperty } from './properties.js';
 
 test.each([
   [250, 250],
@@ -25,7 +26,7 @@ test.each(['', '5', 's', '5x', '1M', '5s later', '-1s', -1, Number.NaN, Infinity
 );
 
 test('ids are version 7 UUIDs that rise whatever the clock does', () => {
-  fc.assert(
+  assertProperty(
     fc.property(fc.array(fc.integer({ min: -5, max: 5 }), { minLength: 1 }), (steps) => {
       let now = Date.UTC(2030, 0, 1);
       const mint = createIdMinter(() => now);
@@ -36,12 +37,12 @@ test('ids are version 7 UUIDs that rise whatever the clock does', () => {
       const version7 = /^[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$/;
       return ids.every((id, index) => version7.test(id) && (index === 0 || id > ids[index - 1]));
     }),
-    { numRuns: 20 },
+    20,
   );
 });
 
 test('any JSON value is accepted, and comes back the same', () => {
-  fc.assert(
+  assertProperty(
     fc.property(fc.json({ stringUnit: 'binary' }), (json) => {
       expect(decodePayload(encodePayload(JSON.parse(json), 'It'))).toEqual(JSON.parse(json));
     }),

@@ -3,7 +3,7 @@ import { Readable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import { demand, WaybillError } from '../../support/errors.js';
-import { formatBytes } from '../../support/limits.js';
+import { formatBytes, limits } from '../../support/limits.js';
 import { quote } from '../../support/names.js';
 import { callback, check, options, signal, signalOption, wholeNumber } from '../../support/options.js';
 import { type PlacedChunk, place, sizeOf } from '../format/recipe.js';
@@ -42,7 +42,7 @@ const readOptions = options({ start: position, end: position.or(z.literal(Infini
 );
 
 /** `bytes` gives one array, which Node.js limits. */
-const maxArrayBytes = Math.min(constants.MAX_LENGTH, 2 ** 31);
+const maxArrayBytes = Math.min(constants.MAX_LENGTH, limits.maxBytesInMemory);
 
 /** Files of any size, stored once however many copies and versions there are. `blob` is an id or a name. */
 export class Blobs {

@@ -87,7 +87,12 @@ const destination = options({ url: z.unknown(), ...connection, cobalt: z.boolean
 function toDestination(given: z.output<typeof destination>): DestinationMessage {
   const { url, token, tls, timeout, cobalt = false, insecure = false } = given;
   const optional = { token, tlsCa: tls?.ca, tlsCert: tls?.cert, tlsKey: tls?.key, timeoutMs: timeout };
-  return { url: String(url), cobalt, insecure, ...present(optional) };
+  return {
+    url: typeof url === 'string' || url instanceof URL ? String(url) : '',
+    cobalt,
+    insecure,
+    ...present(optional),
+  };
 }
 
 /** Each role's options, which its config file has too. */

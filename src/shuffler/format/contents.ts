@@ -27,6 +27,7 @@ export function unpackReports(contents: Uint8Array): SealedReport[] {
   const nextField = () => {
     const start = offset + 2;
     offset = start + (((contents[offset] ?? 0) << 8) | (contents[offset + 1] ?? 0));
+    demand(offset <= contents.length || offset === start, 'A report is cut short. It must be sealed and padded');
     return contents.subarray(start, offset);
   };
 
@@ -35,12 +36,20 @@ export function unpackReports(contents: Uint8Array): SealedReport[] {
   for (let label = nextField(); label.length > 0; label = nextField()) {
     const body = nextField();
     checkSealed(body);
-    const text = textOf(label);
+    const text = labelText(label);
     const { topic, crowd, day } = getOrCreate(labels, text, () => parseLabel(text));
     checkReportCount(reports.push({ topic, crowd, day, body }));
   }
   checkReportCount(reports.length);
   return reports;
+}
+
+function labelText(label: Uint8Array): string {
+  try {
+    return textOf(label);
+  } catch {
+    throw new WaybillError('INVALID_ARGUMENT', "A report's label must be UTF-8.");
+  }
 }
 
 /** A report of any other size would stand out in its crowd. */

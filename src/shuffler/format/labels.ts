@@ -28,8 +28,8 @@ export function formatLabel({ topic, crowd, day }: Label): string {
 }
 
 export function parseLabel(text: string): Label {
-  const [topic, crowd, day] = text.split('\n');
-  return checkLabel({ topic, crowd, day });
+  const [topic, crowd, ...rest] = text.split('\n');
+  return checkLabel({ topic, crowd, day: rest.join('\n') });
 }
 
 /** The inner layer's associated data. A report opens only under the label and randomization that it was sealed with. */

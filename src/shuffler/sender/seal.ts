@@ -1,5 +1,5 @@
 import { Aes128Gcm, CipherSuite, DhkemX25519HkdfSha256, HkdfSha256 } from '@hpke/core';
-import { demand } from '../../support/errors.js';
+import { demand, WaybillError } from '../../support/errors.js';
 import { type Bytes, join } from '../format/bytes.js';
 import { checkReportCount, packReports } from '../format/contents.js';
 import { readDay } from '../format/days.js';
@@ -56,7 +56,10 @@ async function sealerFor(role: Role, keys: ReportKeys | undefined) {
   const suite = new CipherSuite({ kem: new DhkemX25519HkdfSha256(), kdf: new HkdfSha256(), aead: new Aes128Gcm() });
   const recipient = { recipientPublicKey: await suite.kem.deserializePublicKey(key), info: infoOf(role) };
   return async (content: Uint8Array, binding?: Uint8Array) => {
-    const { enc, ct } = await suite.seal(recipient, content, binding);
+    const { enc, ct } = await suite.seal(recipient, content, binding).catch((cause) => {
+      const message = `Nothing can be sealed to keys.${role}. Give the text that ${role}.publicKey() gives.`;
+      throw new WaybillError('INVALID_ARGUMENT', message, { cause });
+    });
     return join([key.subarray(0, keyIdBytes), new Uint8Array(enc), new Uint8Array(ct)]);
   };
 }
