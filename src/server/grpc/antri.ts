@@ -52,8 +52,7 @@ function createAdapter(desk: FrontDesk, { queue, taskTimeoutMs }: AntriSettings)
       );
       const jobs = tasks.map(({ content, secondsFromNow }) => ({
         id: desk.mintId(),
-        // A copy, or each would drag the whole request along to the engine's thread.
-        bytes: new Uint8Array(content),
+        bytes: content,
         delayMs: secondsFromNow * 1000,
       }));
       await desk.call(Queues.method.add, { queue, jobs }, visit);
@@ -61,9 +60,10 @@ function createAdapter(desk: FrontDesk, { queue, taskTimeoutMs }: AntriSettings)
     },
 
     async getTasks({ maxN }, visit) {
-      const order = { queue, take: Math.min(maxN, 1000), waitMs: 60_000, deadlineMs: taskTimeoutMs, endless: true };
-      while (maxN > 0) {
-        const tasks = (await takeJobs(desk, visit, order)).map(({ id, json, bytes, attempt }) => ({
+      const order = { queue, take: Math.min(maxN, 1000), deadlineMs: taskTimeoutMs, endless: true };
+      // Setting up a wait costs as much as a claim, and a busy queue needs none.
+      for (let waitMs = 0; maxN > 0; waitMs = 60_000) {
+        const tasks = (await takeJobs(desk, visit, { ...order, waitMs })).map(({ id, json, bytes, attempt }) => ({
           key: id,
           content: bytes ?? Buffer.from(json as string),
           retryNumber: attempt - 1,
