@@ -1,5 +1,5 @@
 import { execFile, execFileSync } from 'node:child_process';
-import { chownSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs';
+import { chownSync, existsSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
@@ -19,12 +19,12 @@ function serverUser() {
   return { uid: id('-u'), gid: id('-g') };
 }
 
-/** Starts a throwaway server on a free loopback port. */
-export async function startPostgres(settings = {}) {
+/** Starts a throwaway server on a free loopback port. Its data, but not its log, may be on a `disk` of the caller's. */
+export async function startPostgres(settings = {}, disk = undefined) {
   const user = serverUser();
   const folder = mkdtempSync(join(tmpdir(), 'waybill-postgres-'));
   if (user.uid) chownSync(folder, user.uid, user.gid);
-  const data = join(folder, 'data');
+  const [data, log] = [join(disk ?? folder, 'data'), join(folder, 'log')];
   const port = await freePort();
   const run = (program, ...args) =>
     promisify(execFile)(join(dirname(realpathSync(initdb)), program), ['-D', data, ...args], { ...user, cwd: folder });
@@ -40,10 +40,16 @@ export async function startPostgres(settings = {}) {
   const server = {
     port,
     data,
+    log,
     url: `postgres://postgres@127.0.0.1:${port}/postgres`,
-    start: () => run('pg_ctl', 'start', '--wait', '-l', join(folder, 'log'), '-o', flags.join(' ')),
+    start: () => run('pg_ctl', 'start', '--wait', '-l', log, '-o', flags.join(' ')),
     /** `immediate` is a crash: the next start recovers from the log. */
     stop: (mode = 'immediate') => run('pg_ctl', 'stop', '--wait', '-m', mode),
+    /** Its processes. Those that are started later are children of the first. */
+    pids() {
+      const [first] = readFileSync(join(data, 'postmaster.pid'), 'utf8').split('\n');
+      return [first, ...readFileSync(`/proc/${first}/task/${first}/children`, 'utf8').match(/\d+/g)].map(Number);
+    },
     async remove() {
       await server.stop().catch(() => {});
       rmSync(folder, { recursive: true, force: true });
