@@ -18,12 +18,12 @@ export async function runCampaign(settings, { folder, product, historyPath, tall
   const ending = new AbortController();
   const { signal } = ending;
   const halt = (reason) => {
-    history.note('halted', { reason });
+    if (!signal.aborted) history.note('halted', { reason });
     ending.abort();
   };
   const ended = new Promise((resolve) => signal.addEventListener('abort', resolve));
   interrupted.then(() => halt('It was interrupted.'));
-  const haltOn = (error) => signal.aborted || halt(error.stack);
+  const haltOn = (error) => halt(error.stack);
 
   async function play({ actors, stores, hubAccess, ...world }) {
     const { site, hub, vendor } = actors;

@@ -12,7 +12,7 @@ export const mutations = {
   /** A write's fence is never stale. */
   'no-fence': {
     caughtBy: 'fencing',
-    patches: [[/(leadOf\(tx, election\)\)?\)?;?\s*(?:if \(holder)?\)?\?\.token) === token/, '$1 !== null']],
+    patches: [[/\?\.token === token\)\s*return;(?=\s*const what)/, ' || true) return;']],
   },
   /** A job's outcome is taken from any worker that once held it. */
   'no-claim-token': {

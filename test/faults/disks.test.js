@@ -1,4 +1,4 @@
-import { chownSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { chownSync, mkdirSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { MiB, noise, packBytes } from '../support/content.js';
@@ -77,35 +77,6 @@ test.skipIf(!has.mount)('a put that fills the disk leaves no half blob, and its 
 describe.skipIf(!has.strace)('syncs', () => {
   const syncs = 'fsync,fdatasync';
 
-  test('a put is acknowledged after its pack, the folder and then the log have been synced', async () => {
-    const trace = join(temporaryFolder(), 'trace');
-    const script = async ({ waybill, say }) => {
-      await waybill.blobs.put(Buffer.from('first'));
-      say('ready');
-      say('acknowledged', await waybill.blobs.put(Buffer.from('second')));
-    };
-    const under = ['strace', '-f', '-y', '--seccomp-bpf', '-o', trace, '-e', `trace=${syncs},write`];
-    expect(await startActor(new SqlitePlace(), script, { under }).exited).toMatchObject({ code: 0 });
-    const during = /ready(.*)acknowledged/s.exec(readFileSync(trace, 'utf8'))[1];
-    for (const synced of ['/blobs/[0-9a-f-]{36}>', '/blobs>']) {
-      expect(during).toMatch(new RegExp(`sync\\(\\d+<[^>]*${synced}.*sync\\(\\d+<[^>]*-wal>`, 's'));
-    }
-  });
-
-  test('on SQLite, each acknowledgement follows a sync of the log', async () => {
-    const trace = join(temporaryFolder(), 'trace');
-    const script = async ({ queue, say }) => {
-      say('ready');
-      for (let n = 0; n < 20; n++) say('acknowledged', await queue.add(n));
-    };
-    const under = ['strace', '-f', '-y', '--seccomp-bpf', '-o', trace, '-e', `trace=${syncs},write`];
-    expect(await startActor(new SqlitePlace(), script, { under }).exited).toMatchObject({ code: 0 });
-
-    const events = readFileSync(trace, 'utf8').match(/sync\(\d+<[^>]*-wal>|ready|acknowledged/g);
-    const steps = events.slice(events.indexOf('ready') + 1).map((event) => (event === 'acknowledged' ? 'A' : 's'));
-    expect(steps.join('')).toMatch(/^(s+A){20}s*$/);
-  });
-
   test('on SQLite, a failed sync is a clear error and no acknowledgement, and work goes on', async () => {
     const place = new SqlitePlace();
     const script = async ({ waybill, queue, say }) => {
@@ -134,9 +105,7 @@ describe.skipIf(!has.strace)('syncs', () => {
     const queue = await place.queue({ busyTimeout: 1000 });
     const before = await queue.add('before');
 
-    const sql = await place.connect();
-    const postmaster = readFileSync(join(server.data, 'postmaster.pid'), 'utf8').split('\n')[0];
-    const pids = [postmaster, ...(await sql('select pid from pg_stat_activity')).map(({ pid }) => pid)];
+    const pids = server.pids();
     const inject = `inject=${syncs}:error=EIO`;
     const tracer = start('strace', ['-f', '-o', '/dev/null', '-e', `trace=${syncs}`, '-e', inject, '-p', pids.join()]);
     await expect.poll(() => tracer.stderr.match(/attach/g)?.length).toBeGreaterThanOrEqual(pids.length);

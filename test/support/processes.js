@@ -34,7 +34,7 @@ export function start(command, args, { input, ...options } = {}) {
  * Runs `script` in a process of its own, with Waybill open on `place`. It is sent as text, so it can
  * use only its argument. What it passes to `say` is on the pipe before `say` returns.
  */
-export function startActor(place, script, { options, args, under = [] } = {}) {
+export function startActor(place, script, { options, args, under = [], cwd = root } = {}) {
   const source = `
     import { createRequire } from 'node:module';
     import { writeSync } from 'node:fs';
@@ -47,7 +47,7 @@ export function startActor(place, script, { options, args, under = [] } = {}) {
     const waybill = await open(${JSON.stringify(place.url)}, options);
     await (${script})({ waybill, queue: waybill.queue('jobs'), say, sleep, block, require, args: ${JSON.stringify(args)} });`;
   const [command, ...commandArgs] = [...under, process.execPath, '--input-type=module', '-e', source];
-  const actor = start(command, commandArgs, { cwd: root });
+  const actor = start(command, commandArgs, { cwd });
 
   /** The details of every `event` said so far. */
   actor.said = (event) =>

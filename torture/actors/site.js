@@ -19,6 +19,7 @@ import {
 import { readAndWrite, takeStock } from './shared-state.js';
 
 const batchSize = 100;
+const batchesPerScan = 7;
 const keyedShare = 0.03;
 
 const waybill = await openNode();
@@ -31,7 +32,7 @@ let link = await dial();
 
 /** Jobs are numbered in the order of adding, through all of the site's lives. */
 let number = script.life * 1e8;
-let scannedAt = 0;
+let batches = 0;
 
 const held = async () => Object.values(await queue.counts()).reduce((sum, count) => sum + count);
 
@@ -50,13 +51,12 @@ async function addJobs() {
       key: Math.random() < keyedShare ? pick(customers) : undefined,
     }));
     await add(jobs, () => queue.addMany(jobs));
-    if (Date.now() - scannedAt > 400) await addScan();
+    if (batches++ % batchesPerScan === 0) await addScan();
   }
   await paced;
 }
 
 function addScan() {
-  scannedAt = Date.now();
   const data = ++number;
   // A scan with a key holds up its line, and one without is passed by smaller jobs.
   const options = { key: data % 2 ? pick(customers) : undefined, files: { scan: scanOf(data) } };
