@@ -34,7 +34,11 @@ export class Actor extends EventEmitter {
       TORTURE_SCRIPT: JSON.stringify({ ...this.#script, life, by }),
       NODE_OPTIONS: `--require ${JSON.stringify(pathOf('meter.cjs'))}`,
     };
-    const child = fork(pathOf(this.#file), { env, execArgv: ['--expose-gc'], stdio: ['ignore', 'ignore', 'pipe', 'ipc'] });
+    const child = fork(pathOf(this.#file), {
+      env,
+      execArgv: ['--expose-gc'],
+      stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
+    });
     this.#child = child;
     let stderr = '';
     child.stderr.on('data', (text) => {

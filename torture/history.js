@@ -9,7 +9,7 @@ export function openHistory(path, by) {
   let calls = 0;
   // The line feed comes first, so that a line which a kill tears in two spoils no other.
   const note = (type, detail = {}, call = undefined) =>
-    void writeSync(file, `\n${JSON.stringify([by, type, detail, call])}`);
+    void writeSync(file, `\n${JSON.stringify([Date.now(), by, type, detail, call])}`);
 
   /** Records `work` as `type`, and then as `type ok` with what `describe` makes of its result, or `type failed`. */
   async function call(type, detail, work, describe = () => ({})) {
@@ -27,7 +27,7 @@ export function openHistory(path, by) {
   return { note, call };
 }
 
-/** Gives `visit` each event, with `type`, `by` and its `line`. One that ends a call has the event that began it as `call`. */
+/** Gives `visit` each event, with `at`, `by`, `type` and its `line`. One that ends a call has the event that began it as `call`. */
 export async function readHistory(path, visit) {
   const open = new Map();
   let line = 0;
@@ -35,8 +35,8 @@ export async function readHistory(path, visit) {
     line++;
     const record = parse(text);
     if (!record) continue;
-    const [by, type, detail, number] = record;
-    const event = Object.assign(detail, { type, by, line });
+    const [at, by, type, detail, number] = record;
+    const event = Object.assign(detail, { at, by, type, line });
     if (number) {
       const name = `${by} ${number}`;
       event.call = open.get(name);

@@ -18,7 +18,10 @@ export const mutations = {
   'no-claim-token': {
     caughtBy: 'one outcome',
     patches: [
-      [/(const lockHeld = statement[^;]*?)\.where\(['"]holder['"], ['"]=['"], \$\.holder\)/, '$1.where("state", "=", "running")'],
+      [
+        /(const lockHeld = statement[^;]*?)\.where\(['"]holder['"], ['"]=['"], \$\.holder\)/,
+        '$1.where("state", "=", "running")',
+      ],
       [/job\?\.token === outcome\.token/, 'true'],
     ],
   },
@@ -41,7 +44,10 @@ export const mutations = {
   'no-sync': {
     patches: [
       [/synchronous = full/, 'synchronous = normal'],
-      [/when 'off' then set_config\('synchronous_commit', 'on'/, "when 'on' then set_config('synchronous_commit', 'off'"],
+      [
+        /when 'off' then set_config\('synchronous_commit', 'on'/,
+        "when 'on' then set_config('synchronous_commit', 'off'",
+      ],
     ],
   },
   'no-pack-sync': { patches: [[/file\.sync\(\), (syncFolder\(folder\))/, '$1']] },

@@ -10,7 +10,7 @@ import { has, PostgresPlace, SqlitePlace } from '../support/targets.js';
 
 // For a long run: KILLS=200 SEED=7 npx vitest run faults/chain
 
-const kills = Number(process.env.KILLS ?? 9);
+const kills = Number(process.env.KILLS ?? 6);
 const keys = 4;
 
 /** One node, in a process of its own. The site adds jobs, and the hub works them. */

@@ -1,5 +1,6 @@
 import { chownSync, mkdirSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { MiB, noise, packBytes } from '../support/content.js';
 import { collect, countsOf, failure, range } from '../support/helpers.js';
@@ -53,6 +54,24 @@ describe.skipIf(!has.mount)('a full disk gives a clear error, and work goes on o
     await sql('alter role postgres set default_tablespace = small');
     await expectToOutlastFullDisk(place, freeSpace);
   });
+});
+
+test('events, a watch and a campaign outlast a database that takes no writes, and report it', async () => {
+  const place = new SqlitePlace();
+  const waybill = await place.open({ thread: false, busyTimeout: 50, lease: '1h' });
+  const { state, elections } = waybill;
+  const queue = waybill.queue('jobs');
+  const [events, watch] = [queue.events()[Symbol.asyncIterator](), state.watch('**')];
+  await queue.add(1);
+  await events.next();
+
+  const resume = await place.stall();
+  const waits = Promise.all([events.next(), watch.next(), elections.campaign('boss')]);
+  await Promise.race([waits, sleep(1000)]);
+  expect(place.errors).toEqual([failure('DATABASE_LOCKED')]);
+  await resume();
+  const [id] = await Promise.all([queue.add(2), state.put('key', 1)]);
+  expect(await waits).toMatchObject([{ value: { id } }, { value: { key: 'key' } }, { election: 'boss' }]);
 });
 
 test.skipIf(!has.mount)('a put that fills the disk leaves no half blob, and its space comes back', async () => {

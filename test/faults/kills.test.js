@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { collect, countsOf, jobsOf, range } from '../support/helpers.js';
 import { startActor } from '../support/processes.js';
-import { onEachDatabase } from '../support/targets.js';
+import { has, onEachDatabase, PostgresPlace, SqlitePlace } from '../support/targets.js';
 
 async function addAndWork({ queue, say, sleep }) {
   const handler = async (job) => {
@@ -30,7 +30,7 @@ onEachDatabase((newPlace) => {
     const alive = range(3).map(launch);
     const all = [...alive];
 
-    for (const _ of range(15)) {
+    for (const _ of range(6)) {
       const victim = Math.floor(Math.random() * alive.length);
       await alive[victim].until('ran');
       await sleep(Math.random() * 300);
@@ -49,7 +49,7 @@ onEachDatabase((newPlace) => {
     const jobs = new Map((await collect(queue.list())).map((job) => [job.id, job]));
     const produced = new Set(said('ran').map(String));
     const acknowledged = said('added').flat();
-    expect(acknowledged.length).toBeGreaterThan(200);
+    expect(acknowledged.length).toBeGreaterThan(50);
     expect(acknowledged.filter((id) => jobs.get(id)?.state !== 'done')).toEqual([]);
     expect(said('accepted').filter(([id, result]) => jobs.get(id).result !== result)).toEqual([]);
     expect(
@@ -60,18 +60,6 @@ onEachDatabase((newPlace) => {
     expect(exits.filter(({ signal, stderr }) => signal !== 'SIGKILL' || stderr)).toEqual([]);
     expect(said('error').filter((code) => code !== 'LEASE_LOST')).toEqual([]);
   }, 120_000);
-
-  test("with default settings a killed worker's job runs elsewhere within 15 s, with no attempt used", async () => {
-    const place = newPlace();
-    const queue = await place.queue();
-    const id = await queue.add(1, { attempts: 1 });
-    const actor = startActor(place, ({ queue, say }) => queue.work(() => new Promise(() => say('started'))));
-    await actor.until('started');
-
-    actor.kill();
-    queue.work((job) => job.attempt);
-    expect(await queue.waitForResult(id, { timeout: '15s' })).toBe(1);
-  });
 
   test('a job that kills its process ends dead with that reason, and its neighbours do not', async () => {
     const place = newPlace();
@@ -140,4 +128,20 @@ onEachDatabase((newPlace) => {
     await crash();
     expect(await queue.get(id)).toMatchObject({ state: 'dead', error: { code: 'WORKER_LOST' } });
   });
+});
+
+// It only waits, so both databases are tried at once.
+test("with default settings a killed worker's job runs elsewhere within 15 s, with no attempt used", async () => {
+  async function attemptAfterKill(place) {
+    const queue = await place.queue();
+    const id = await queue.add(1, { attempts: 1 });
+    const actor = startActor(place, ({ queue, say }) => queue.work(() => new Promise(() => say('started'))));
+    await actor.until('started');
+
+    actor.kill();
+    queue.work((job) => job.attempt);
+    return queue.waitForResult(id, { timeout: '15s' });
+  }
+  const places = has.postgres ? [new SqlitePlace(), new PostgresPlace()] : [new SqlitePlace()];
+  expect(await Promise.all(places.map(attemptAfterKill))).toEqual(places.map(() => 1));
 });

@@ -55,7 +55,11 @@ async function acknowledgeEachKind({ waybill, say, require, args: { only } }) {
       report: async (marker) => http('POST', 'reports', await sealed(marker)),
     },
     link: {
-      add: async (marker) => site.queue('forwarded').add(marker).then(() => link.synced()),
+      add: async (marker) =>
+        site
+          .queue('forwarded')
+          .add(marker)
+          .then(() => link.synced()),
       state: (marker) => site.state.put('site/key', marker).then(() => link.synced()),
     },
   };
@@ -79,7 +83,9 @@ function flawOf(calls, { name, marker }) {
   const written = (file) =>
     calls.find(({ path, bytes }) => file.test(path) && halves.some((half) => bytes.includes(half)));
   const isSynced = (file, after, before) =>
-    calls.some(({ isSync, path, began, ended }) => isSync && path === file && began > after.ended && ended < before.began);
+    calls.some(
+      ({ isSync, path, began, ended }) => isSync && path === file && began > after.ended && ended < before.began,
+    );
 
   const acknowledgement = calls.find(({ bytes }) => bytes.startsWith('["acknowledged"') && bytes.includes(marker));
   const rows = written(/\.db-wal$|\/pg_wal\//);

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { PermanentError } from '../../dist/index.js';
 import { keyedId } from '../../dist/queue/keyed-id.js';
+import { ManualClock } from '../support/clock.js';
 import { MiB, noise, sha256 } from '../support/content.js';
 import { aborted, collect, countsOf, failure, jobsOf, range, untilState } from '../support/helpers.js';
 import { linkTo, SkewedClock } from '../support/links.js';
@@ -384,4 +385,38 @@ test('either end may be restored, move or change its id, and no job is lost or r
   await atSite(() => {});
   expect(await atSite((jobs) => Promise.all(lost.map((id) => jobs.waitForResult(id))))).toEqual(['a', 'b']);
   expect(runs).toEqual(['sent', 'fails', 'pruned', 'unsent', 'open in the backup', 'a', 'b']);
+});
+
+test('the id of a pruned job stops a resend for 30 days, and is then forgotten', async () => {
+  const [hubPlace, backup, clock] = [new SqlitePlace(), new SqlitePlace(), new ManualClock(Date.now())];
+  const site = await startSite(undefined, { clock });
+  const id = await jobsAt(site).add('once');
+  await site.close();
+  cpSync(site.place.url, backup.url, { recursive: true });
+
+  const hub = await startHub(hubPlace, { clock });
+  const sql = await hubPlace.connect();
+  const receipts = async () => (await sql('select 1 from job_receipts')).length;
+  /** Sends the job from a fresh copy of the backup, and gives what both nodes then have of it. */
+  async function resend() {
+    const place = new SqlitePlace();
+    cpSync(backup.url, place.url, { recursive: true });
+    const restored = await startSite(place, { clock });
+    await visit(restored, hub, forward);
+    const jobs = await Promise.all([restored, hub].map((node) => jobsAt(node).get(id)));
+    if (jobs[1]) {
+      await jobsAt(hub).cancel(id);
+      await visit(restored, hub, forward);
+    }
+    await restored.close();
+    return jobs.map((job) => job?.error?.code ?? job?.state);
+  }
+  expect(await resend()).toEqual(['forwarded', 'waiting']);
+  await jobsAt(hub).purge(id);
+
+  await clock.advance('29d23h');
+  expect([await resend(), await receipts()]).toEqual([['EXPIRED', undefined], 1]);
+  await clock.advance('1h');
+  await clock.tickUntil(async () => (await receipts()) === 0);
+  expect(await resend()).toEqual(['forwarded', 'waiting']);
 });

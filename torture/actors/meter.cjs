@@ -10,7 +10,7 @@ function weigh() {
   globalThis.gc();
   const { heapUsed, rss } = process.memoryUsage();
   const gauges = { [`${thread} heap`]: heapUsed, ...(isMainThread && { resident: rss }) };
-  appendFileSync(history, `\n${JSON.stringify([by, 'memory', { gauges }])}`);
+  appendFileSync(history, `\n${JSON.stringify([Date.now(), by, 'memory', { gauges }])}`);
 }
 
 if (thread) setInterval(weigh, 3000).unref();

@@ -10,7 +10,9 @@ export async function readAndWrite({ state }, key, fence = undefined) {
     (found) => ({ value: found?.value }),
   );
   const written = { value: unique(), token: fence?.token };
-  await call('put', { key, ...written, fence: fence?.key ?? fence?.election }, () => state.put(key, written, { fence }));
+  await call('put', { key, ...written, fence: fence?.key ?? fence?.election }, () =>
+    state.put(key, written, { fence }),
+  );
 }
 
 /** Records all the state of a node, and whether any of its blobs is damaged. */

@@ -27,7 +27,9 @@ const queue = waybill.queue(queueName);
 const { seal } = await load('report.js');
 const outbox = waybill.outbox(script.hub.url, { token: script.hub.token });
 const dial = () =>
-  insist('link', () => waybill.link(script.hub.url, { token: script.hub.token, forward: [queueName], state: [sharedState] }));
+  insist('link', () =>
+    waybill.link(script.hub.url, { token: script.hub.token, forward: [queueName], state: [sharedState] }),
+  );
 let link = await dial();
 
 /** Jobs are numbered in the order of adding, through all of the site's lives. */

@@ -41,7 +41,7 @@ async function copyScan({ id, files, attach }) {
 async function handle(job) {
   const { id, data, key, files } = job;
   const run = unique();
-  const begun = { id, n: data, key, run, at: Date.now() };
+  const begun = { id, n: data, key, run };
   if (!key && !files.scan) {
     note('run', begun);
     return { run };

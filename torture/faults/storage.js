@@ -79,7 +79,12 @@ export function failingSyncs({ stores: { hub }, actors }) {
 async function failSyncs(pids, lingerMs) {
   const syncs = 'fsync,fdatasync';
   const flags = ['-f', '-qq', '-e', `trace=${syncs}`, '-e', `inject=${syncs}:error=EIO`, '-p', pids.join()];
-  const tracer = spawn('strace', flags, { stdio: ['ignore', 'ignore', 'pipe'] });
+  // It can hang as it lets go of a process that is dying.
+  const tracer = spawn('strace', flags, {
+    stdio: ['ignore', 'ignore', 'pipe'],
+    timeout: 10_000,
+    killSignal: 'SIGKILL',
+  });
   const closed = once(tracer, 'close');
   let trace = '';
   tracer.stderr.on('data', (text) => {
