@@ -34,9 +34,10 @@ export class Actor extends EventEmitter {
       TORTURE_SCRIPT: JSON.stringify({ ...this.#script, life, by }),
       NODE_OPTIONS: `--require ${JSON.stringify(pathOf('meter.cjs'))}`,
     };
+    // Six processes share the cores, so threads that help with collection would only wait for each other.
     const child = fork(pathOf(this.#file), {
       env,
-      execArgv: ['--expose-gc'],
+      execArgv: ['--expose-gc', '--single-threaded-gc'],
       stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
     });
     this.#child = child;

@@ -8,7 +8,7 @@ import { prefixes, queueName, sharedState, threshold, topic } from './story.js';
 import { layWire } from './wire.js';
 
 /** Short enough for a pause to outlast the lease, and for an outage to fail calls. */
-const timing = { lease: 1500, busyTimeout: 2000 };
+const timing = { lease: 2000, busyTimeout: 2000 };
 
 /** `common` goes into every actor's script. What is given to `atEnd` is undone in reverse order. */
 export async function buildWorld({ target, folder, common, atEnd, onCrash }) {

@@ -6,6 +6,7 @@ import { resolveOpen } from '../../dist/open-options.js';
 import { systemClock } from '../../dist/support/clock.js';
 import { Waybill } from '../../dist/waybill.js';
 import { collect, countsOf, failure, jobsOf, range } from '../support/helpers.js';
+import { inline, meter, startHub } from '../support/nodes.js';
 import { startProxy } from '../support/proxy.js';
 import { has, onEachDatabase, PostgresPlace } from '../support/targets.js';
 
@@ -107,4 +108,23 @@ describe.skipIf(!has.postgres)('on PostgreSQL, through a proxy', () => {
     for (const n of range(2)) expect(await producer.waitForResult(await producer.add(n))).toBe(n);
     expect(dropped).toBeGreaterThan(0);
   });
+});
+
+test('a fenced write whose reply is lost is not called refused once its token has gone stale', async () => {
+  const hub = await startHub();
+  let weather;
+  const way = await meter(hub, (_, direction) => weather?.(direction));
+  const { state } = await Object.create(hub, { url: { value: way.url } }).open(inline);
+  const fence = await hub.node.elections.try('boss');
+  await state.get('key');
+
+  weather = (direction) => (direction === 'down' ? 'drop' : undefined);
+  const put = state.put('key', 'stored', { fence }).catch((error) => error);
+  await expect.poll(() => hub.node.state.get('key')).toBe('stored');
+  await fence.resign();
+  weather = undefined;
+  way.cutAll();
+
+  expect(await put).toEqual(failure('UNAVAILABLE', /may have been stored/));
+  await expect(state.put('key', 'late', { fence })).rejects.toEqual(failure('FENCED'));
 });

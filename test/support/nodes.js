@@ -16,13 +16,14 @@ export async function startSite(place = new SqlitePlace(), options = {}) {
 /** A way to a hub that counts the bytes in both directions. `inspect` is as for `startProxy`. */
 export async function meter(hub, inspect = () => {}) {
   const way = { bytes: 0, server: hub.server };
-  const { port } = await startProxy(new URL(hub.url).port, (chunk, ...rest) => {
+  const { port, cutAll } = await startProxy(new URL(hub.url).port, (chunk, ...rest) => {
     const verdict = inspect(chunk, ...rest);
     if (verdict !== 'cut') way.bytes += chunk.length;
     return verdict;
   });
   return Object.assign(way, {
     url: `grpc://127.0.0.1:${port}`,
+    cutAll,
     /** How many bytes cross while `work` runs. */
     async during(work) {
       const before = way.bytes;

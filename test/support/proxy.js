@@ -5,5 +5,5 @@ import { listenAsProxy } from './tcp-proxy.js';
 export async function startProxy(port, inspect) {
   const proxy = await listenAsProxy(() => port, inspect);
   onTestFinished(proxy.close);
-  return { port: proxy.port };
+  return proxy;
 }

@@ -2,7 +2,7 @@
 const { appendFileSync } = require('node:fs');
 const { isMainThread, workerData } = require('node:worker_threads');
 
-const { history, by } = JSON.parse(process.env.TORTURE_SCRIPT);
+const { history, by, sampleMs } = JSON.parse(process.env.TORTURE_SCRIPT);
 // The engine's thread is the one that is handed a port. The others hold nothing between tasks.
 const thread = isMainThread ? 'main' : workerData?.port && 'engine';
 
@@ -13,4 +13,4 @@ function weigh() {
   appendFileSync(history, `\n${JSON.stringify([Date.now(), by, 'memory', { gauges }])}`);
 }
 
-if (thread) setInterval(weigh, 3000).unref();
+if (thread) setInterval(weigh, sampleMs).unref();

@@ -18,9 +18,9 @@ import {
 } from './part.js';
 import { readAndWrite, takeStock } from './shared-state.js';
 
-const batchSize = 100;
-const batchesPerScan = 7;
-const keyedShare = 0.03;
+const batchSize = 250;
+const batchesPerScan = 4;
+const keyedShare = 0.02;
 
 const waybill = await openNode();
 const queue = waybill.queue(queueName);
@@ -69,7 +69,7 @@ function addScan() {
 async function collectOutcomes() {
   const jobs = [];
   await call('list', {}, async () => {
-    for await (const job of queue.list({ state: 'done' })) if (jobs.push(job) === 2000) break;
+    for await (const job of queue.list({ state: 'done' })) if (jobs.push(job) === 4000) break;
   });
   if (jobs.length === 0) return;
   const outcomes = [];
@@ -90,11 +90,11 @@ async function report(values, crowd = 'sites') {
 
 // Nobody else is in this crowd, so it must never reach the vendor.
 await report([unique()], script.by).catch(shrug);
-const stopCollecting = keepDoing([collectOutcomes, 100]);
+const stopCollecting = keepDoing([collectOutcomes, 200]);
 const stopWorking = keepDoing(
   [addJobs, 0],
-  [() => readAndWrite(waybill, prefixes.up + pick(customers)), 100],
-  [() => report([unique()]), 200],
+  [() => readAndWrite(waybill, prefixes.up + pick(customers)), 250],
+  [() => report([unique()]), 300],
 );
 
 ready({

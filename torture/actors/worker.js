@@ -55,7 +55,7 @@ async function handle(job) {
 async function route() {
   const key = pick(customers);
   await find(pick(['assign', 'lookup']), key);
-  if (Math.random() < 0.15) await call('release', { key }, () => member.release(key));
+  if (Math.random() < 0.3) await call('release', { key }, () => member.release(key));
 }
 
 /** It goes on writing after it has resigned, as a leader would that had not noticed the end of its term. */
@@ -69,6 +69,6 @@ async function lead() {
   await write();
 }
 
-const worker = waybill.queue(queueName).work(handle, { concurrency: 64 });
-const stop = keepDoing([route, 100], [lead, 300]);
+const worker = waybill.queue(queueName).work(handle, { concurrency: 256 });
+const stop = keepDoing([route, 250], [lead, 1000]);
 ready({ finish: () => stop().then(() => worker.close()) });

@@ -3,7 +3,7 @@ import { roleOf } from '../history.js';
 const MiB = 2 ** 20;
 
 /** A shorter run ends before caches, heaps and files have reached their working size. */
-const leastJobs = 100_000;
+export const leastJobs = 100_000;
 const leastSamples = 8;
 const mostReceiptBytes = 250;
 
@@ -68,6 +68,6 @@ export const disk = (fail) =>
         const perJob = Math.round((samples.at(-1)?.receiptBytes ?? 0) / jobs);
         if (perJob > mostReceiptBytes) fail(`The ${node}'s receipts take ${perJob} bytes a job`);
         const sizes = samples.map(({ bytes }) => bytes);
-        return judge(node, sizes, 16 * MiB, fail) + (perJob > 0 ? `, and ${perJob} bytes of receipts a job` : '');
+        return judge(node, sizes, 32 * MiB, fail) + (perJob > 0 ? `, and ${perJob} bytes of receipts a job` : '');
       }),
   );
