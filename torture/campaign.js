@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { leastJobs } from './checks/levelling.js';
 import { openHistory } from './history.js';
+import { loadOf } from './load.js';
 import { torment } from './schedule.js';
 import { startWitness } from './witness.js';
 import { buildWorld } from './world.js';
@@ -8,16 +8,10 @@ import { buildWorld } from './world.js';
 /** A run that makes no progress for this long has hung. */
 const hungMs = 120_000;
 
-/** The site adds at most `rate` jobs a second, and none while it holds `backlog` of them. */
-const load = { rate: 2500, backlog: 10_000 };
-
-/** A sample of memory costs a full collection. So a run of any length takes about as many, and a short one hardly any. */
-const samplingOf = (jobs) => (jobs < leastJobs ? 60_000 : jobs / 70);
-
 /** Plays the story under faults, lets it come to its end, and leaves all that happened in the history's file. */
 export async function runCampaign(settings, { folder, product, historyPath, tally, interrupted }) {
   const history = openHistory(historyPath, 'campaign');
-  const sampleMs = samplingOf(settings.jobs);
+  const load = loadOf(settings.jobs);
   const undo = [];
   const atEnd = (step) => undo.unshift(step);
   const ending = new AbortController();
@@ -42,7 +36,7 @@ export async function runCampaign(settings, { folder, product, historyPath, tall
     await Promise.all(workers.map((actor) => actor.start()));
     await site.start();
 
-    weighDisks(stores, history, sampleMs, signal).catch(haltOn);
+    weighDisks(stores, history, load.sampleMs, signal).catch(haltOn);
     await torment({ actors, stores, ...world }, settings, { history, tally, signal, onError: haltOn });
     history.note('calm');
 
@@ -62,7 +56,7 @@ export async function runCampaign(settings, { folder, product, historyPath, tall
   }
 
   try {
-    const common = { ...load, product, history: historyPath, patienceMs: settings.patienceMs, sampleMs };
+    const common = { ...load, product, history: historyPath, patienceMs: settings.patienceMs };
     const world = await buildWorld({ target: settings.target, folder, common, atEnd, onCrash: halt });
     watchForHang(tally, signal).then(halt, () => {});
     await Promise.race([play(world).catch(haltOn), ended]);

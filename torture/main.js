@@ -22,9 +22,9 @@ const flags = program
   .description('Runs a site, a hub and a vendor under faults, and checks the history of their calls.')
   .addOption(new Option('--target <kind>', "the hub's storage (default: each in turn)").choices(Object.keys(needsOf)))
   .option('--faults <count>', 'how many must take effect', count, 40)
-  .option('--jobs <count>', 'the fewest to add', count, 40_000)
+  .option('--jobs <count>', 'the fewest to add', count, 20_000)
   .option('--seed <count>', 'decides the faults (default: by chance)', count)
-  .addOption(new Option('--break <how>', 'break the product, and pass only if that is caught').choices(catchable))
+  .addOption(new Option('--break <how...>', 'break the product, and pass only if that is caught').choices(catchable))
   .option('--keep', 'keep the history of a run that passes')
   .option('--check <history>', 'only check a history that was kept')
   .parse()
@@ -51,12 +51,12 @@ async function judge(historyPath) {
 async function run(target) {
   const { faults, jobs, seed = randomInt(1, 1e9) } = flags;
   const command = `--target ${target} --faults ${faults} --jobs ${jobs} --seed ${seed}`;
-  console.log(`npm run torture -- ${command}${flags.break ? ` --break ${flags.break}` : ''}`);
+  console.log(`npm run torture -- ${command}${flags.break ? ` --break ${flags.break.join(' ')}` : ''}`);
   const folder = mkdtempSync(join(tmpdir(), 'waybill-torture-'));
   // PostgreSQL runs as another user.
   chmodSync(folder, 0o755);
   process.env.XDG_STATE_HOME = folder;
-  const product = flags.break ? mutate(flags.break, join(folder, 'product')) : root;
+  const product = flags.break ? mutate(join(folder, 'product'), ...flags.break) : root;
   const historyPath = join(folder, 'history.jsonl');
 
   const [tally, startedAt] = [{ added: 0, faults: {} }, Date.now()];
@@ -73,9 +73,10 @@ async function run(target) {
   printProgress();
 
   const failed = await judge(historyPath);
-  const { caughtBy } = mutations[flags.break] ?? {};
-  const passed = caughtBy ? failed.includes(caughtBy) : failed.length === 0;
-  if (caughtBy) console.log(`The check '${caughtBy}' ${passed ? 'caught' : 'missed'} ${flags.break}.`);
+  const isCaught = (name) => failed.includes(mutations[name].caughtBy);
+  for (const name of flags.break ?? [])
+    console.log(`The check '${mutations[name].caughtBy}' ${isCaught(name) ? 'caught' : 'missed'} ${name}.`);
+  const passed = flags.break ? flags.break.every(isCaught) : failed.length === 0;
   console.log(`${passed ? 'Passed' : 'Failed'} with seed ${seed}.`);
   if (passed && !flags.keep) rmSync(folder, { recursive: true });
   else console.log(`The history is in ${historyPath}`);

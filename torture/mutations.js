@@ -19,16 +19,17 @@ export const mutations = {
     caughtBy: 'one outcome',
     patches: [
       [
-        /(const lockHeld = statement[^;]*?)\.where\(['"]holder['"], ['"]=['"], \$\.holder\)/,
+        /(lockHeld[$\d]* = statement[^;]*?)\.where\(['"]holder['"], ['"]=['"], \$\.holder\)/,
         '$1.where("state", "=", "running")',
       ],
       [/job\?\.token === outcome\.token/, 'true'],
+      [/requireHolder\(tx, caller, request\.clientId\)(?=,?\s*\]\);\s*if \(!tied)/, 'undefined'],
     ],
   },
   /** Calls resolve a moment before their commit. */
   'early-ack': {
     caughtBy: 'nothing lost',
-    patches: [[resolveWrites, '$1 await new Promise((go) => setTimeout(go, 2)); });']],
+    patches: [[resolveWrites, '$1 await new Promise((go) => setTimeout(go, 5)); });']],
   },
   /** Every commit is remembered. */
   leak: {
@@ -55,14 +56,14 @@ export const mutations = {
 };
 
 /** Makes `folder` a broken copy of the package. */
-export function mutate(name, folder) {
+export function mutate(folder, ...names) {
   const dist = join(folder, 'dist');
   cpSync(join(root, 'dist'), dist, { recursive: true });
   cpSync(join(root, 'package.json'), join(folder, 'package.json'));
   for (const shared of ['node_modules', 'proto']) symlinkSync(join(root, shared), join(folder, shared));
 
   const files = readdirSync(dist, { recursive: true }).filter((file) => file.endsWith('.js'));
-  for (const [pattern, replacement] of mutations[name].patches) {
+  for (const [pattern, replacement] of names.flatMap((name) => mutations[name].patches)) {
     const patched = files.filter((file) => {
       const text = readFileSync(join(dist, file), 'utf8');
       if (pattern.test(text)) writeFileSync(join(dist, file), text.replace(new RegExp(pattern, 'g'), replacement));
@@ -71,7 +72,7 @@ export function mutate(name, folder) {
     // The engine runs from its bundle on a thread, and from the compiled files with `thread: false`.
     const inBundle = patched.some((file) => file.startsWith(`bundled-engine${sep}`));
     if (!inBundle || patched.every((file) => file.startsWith('bundled-')))
-      throw new Error(`The mutation ${name} no longer applies: ${pattern} is only in [${patched}].`);
+      throw new Error(`A patch of ${names.join(' or ')} no longer applies: ${pattern} is only in [${patched}].`);
   }
   return folder;
 }

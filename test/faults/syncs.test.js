@@ -98,7 +98,7 @@ function flawOf(calls, { name, marker }) {
 
 /** Gives each call's name, with its flaw or 'safe'. With a `mutation`, only the library of a broken copy is called. */
 async function trace({ place, pids = () => [] }, mutation) {
-  const cwd = mutation && mutate(mutation, temporaryFolder());
+  const cwd = mutation && mutate(temporaryFolder(), mutation);
   const actor = startActor(place, acknowledgeEachKind, { cwd, args: { only: mutation && 'library' } });
   await actor.until('ready');
   const stop = await traceDisk([actor.child.pid, ...pids()]);

@@ -17,8 +17,8 @@ for (const target of Object.keys(canRun)) {
 }
 
 test('each mutation still applies, and one that does not is an error', () => {
-  for (const name of Object.keys(mutations)) mutate(name, temporaryFolder());
+  for (const name of Object.keys(mutations)) mutate(temporaryFolder(), name);
   onTestFinished(() => delete mutations.stale);
   mutations.stale = { patches: [[/no such code/, '']] };
-  expect(() => mutate('stale', temporaryFolder())).toThrow(/no longer applies/);
+  expect(() => mutate(temporaryFolder(), 'stale')).toThrow(/no longer applies/);
 });

@@ -18,9 +18,7 @@ import {
 } from './part.js';
 import { readAndWrite, takeStock } from './shared-state.js';
 
-const batchSize = 250;
-const batchesPerScan = 4;
-const keyedShare = 0.02;
+const { batchSize, batchesPerScan, keyedShare } = script;
 
 const waybill = await openNode();
 const queue = waybill.queue(queueName);

@@ -44,6 +44,8 @@ async function handle(job) {
   const begun = { id, n: data, key, run };
   if (!key && !files.scan) {
     note('run', begun);
+    // So there are always runs under way, whose workers may wake from a pause to find them given to another.
+    if (data % script.slowEvery === 0) await sleep(1500);
     return { run };
   }
   return call('run', begun, async () => {

@@ -18,7 +18,7 @@ export const pause = ({ actors }) =>
     holds: [actor.name],
     async cause(strength) {
       actor.signal('SIGSTOP');
-      await sleep(100 + strength * (actor.name.startsWith('worker') ? 3000 : 1000));
+      await sleep(100 + strength * (actor.name.startsWith('worker') ? 4000 : 1000));
       const stopped = /^State:\s+T/m.test(readFileSync(`/proc/${actor.pid}/status`, 'utf8'));
       actor.signal('SIGCONT');
       return stopped;
