@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { collect, failure, range } from '../support/helpers.js';
 import { contentOf, entriesOf, linkTo, SkewedClock } from '../support/links.js';
-import { inline, startHub } from '../support/nodes.js';
+import { inline, startHub, startSite, visit } from '../support/nodes.js';
 import { freePort } from '../support/ports.js';
 import { startProxy } from '../support/proxy.js';
 import { onEachDatabase, onEachTarget, ServedPlace, SqlitePlace } from '../support/targets.js';
@@ -258,4 +258,14 @@ test('a fill that is cut again and again goes on from where it was', async () =>
   await (await site.link(`grpc://127.0.0.1:${port}`, { token: hub.server.token, state: ['**'] })).synced();
   expect(await collect(site.state.list())).toHaveLength(30_000);
   expect([cuts > 4, total < 2 * 30_000 * 115]).toEqual([true, true]);
+});
+
+test('a link that is closed and opened again is let in at once, even if the hub never heard it close', async () => {
+  const [hub, site] = [await startHub(), await startSite()];
+  await visit(site, hub, { state: ['**'] });
+  await expect.poll(async () => (await hub.node.links.list())[0].connected).toBe(false);
+  await (await hub.connect())(`update links set connection = 'unheard', last_seen_at = ${Date.now()}`);
+  expect(await hub.node.links.list()).toMatchObject([{ connected: true }]);
+
+  await expect((await linkTo(site, hub)).synced({ timeout: '6s' })).resolves.toBeUndefined();
 });
