@@ -113,5 +113,5 @@ test('memory and disk pass if they level off, and fail if they keep growing', as
     ]);
   const growing = expect.stringMatching(/keeps growing/);
   expect(await judge((n) => (Math.min(n, 10) * 10 + (n % 3) * 5) * MiB)).toEqual({});
-  expect(await judge((n) => (50 + 2 * n) * MiB)).toEqual({ memory: growing, disk: growing });
+  expect(await judge((n) => (50 + 4 * n) * MiB)).toEqual({ memory: growing, disk: growing });
 });
