@@ -1,5 +1,5 @@
 import { MethodOptions_IdempotencyLevel } from '@bufbuild/protobuf/wkt';
-import { abortError, isPassing } from '../support/errors.js';
+import { abortError, hasCode, isPassing, WaybillError } from '../support/errors.js';
 import { retryDelayMs } from '../support/retry-delay.js';
 import { pause } from '../support/signals.js';
 import { type Clients, mapMethods, methodOf, servedServices } from './services.js';
@@ -18,6 +18,7 @@ export function withRetries(services: Services, patienceMs: number): Services {
         try {
           return await send(request, call);
         } catch (error) {
+          if (failures > 0 && hasCode(error, 'FENCED')) throw uncertainError(error);
           if (!isPassing(error) || performance.now() >= deadline) throw error;
         }
         await pause(retryDelayMs(failures), call?.signal);
@@ -25,4 +26,10 @@ export function withRetries(services: Services, patienceMs: number): Services {
       }
     };
   });
+}
+
+/** `FENCED` promises that nothing was stored, which an earlier try may have made untrue. */
+function uncertainError(cause: WaybillError): WaybillError {
+  const message = 'This write may have been stored before an outage. Its token is stale now, so stop working on it.';
+  return new WaybillError('UNAVAILABLE', message, { cause });
 }

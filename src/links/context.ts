@@ -37,6 +37,8 @@ export interface LinkContext extends Context, Replication {
   transfers: Map<string, Promise<unknown>>;
   /** The blobs that this engine has given a part of, and when, on the clock of `performance.now`. */
   beingRead: Map<string, number>;
+  /** By URL, what tells this engine from a copy of its node. It outlasts a link, so one that is opened again needn't wait. */
+  instances: Map<string, string>;
   /** The peers that wait for an outcome to be owed to them, and the connections that wait for an errand. */
   owing: Waiters;
   errands: Waiters;

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Bell } from '../support/bell.js';
 import { closedError, hasCode, isPassing, isRefusal } from '../support/errors.js';
+import { getOrCreate } from '../support/groups.js';
 import { farewellMs, finishesWithin, onAbort, pause } from '../support/signals.js';
 import type { LinkContext } from './context.js';
 import { toTrouble } from './errors.js';
@@ -23,7 +24,7 @@ export class Dialler {
   readonly #settings: LinkSettings;
   readonly #tell: (trouble: Trouble) => void;
   readonly #id: string;
-  readonly #instance = randomUUID();
+  readonly #instance: string;
   readonly #bell = new Bell();
   /** The last call of `synced` that the present attempt answers. */
   #asked = 0;
@@ -34,6 +35,7 @@ export class Dialler {
     this.#settings = settings;
     this.#tell = tell;
     this.#id = outboundId(settings.url);
+    this.#instance = getOrCreate(context.instances, settings.url, () => randomUUID());
   }
 
   /** Never rejects. */

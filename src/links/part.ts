@@ -18,7 +18,7 @@ export function linksPart(
   context: Context,
   given: Omit<
     LinkContext,
-    keyof Context | 'connections' | 'takeTurn' | 'merge' | 'transfers' | 'beingRead' | 'owing' | 'errands'
+    keyof Context | 'connections' | 'takeTurn' | 'merge' | 'transfers' | 'beingRead' | 'instances' | 'owing' | 'errands'
   >,
 ) {
   const { db } = context;
@@ -32,6 +32,7 @@ export function linksPart(
     merge: (arrival) => db.writeMerged(mergeAll, arrival),
     transfers: new Map(),
     beingRead: new Map(),
+    instances: new Map(),
     owing: new Waiters(db, peersOwed),
     errands: new Waiters(db, connectionsWithErrands),
   };

@@ -60,6 +60,11 @@ export function isPassing(error: unknown): error is WaybillError {
   return hasCode(error, 'UNAVAILABLE', 'OVERLOADED');
 }
 
+/** True if the disk is full, failing or locked. That may pass too, but somebody should hear of it. */
+export function isStorageTrouble(error: unknown): error is WaybillError {
+  return hasCode(error, 'DISK_FULL', 'STORAGE_FAILED', 'DATABASE_LOCKED');
+}
+
 /** True if the token is at fault, so that no repeat can succeed. */
 export function isRefusal(error: unknown): error is WaybillError {
   return hasCode(error, 'UNAUTHENTICATED', 'PERMISSION_DENIED');

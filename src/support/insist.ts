@@ -1,4 +1,4 @@
-import { hasCode, isPassing, isRefusal, type Report } from './errors.js';
+import { hasCode, isPassing, isRefusal, isStorageTrouble, type Report } from './errors.js';
 import { retryDelayMs } from './retry-delay.js';
 import { pause, untilAborted } from './signals.js';
 
@@ -10,6 +10,26 @@ export async function outlastOutages<T>(wait: () => Promise<T>, signal: AbortSig
     } catch (error) {
       if (!isPassing(error) || signal?.aborted) throw error;
     }
+  }
+}
+
+/**
+ * The same for a standing wait, which writes as it goes. It also outlasts a full, failing or locked disk, as a worker
+ * does, and reports that meanwhile.
+ */
+export async function outlastTrouble<T>(
+  wait: () => Promise<T>,
+  signal: AbortSignal | undefined,
+  report: Report,
+): Promise<T> {
+  for (let failures = 0; ; failures++) {
+    try {
+      return await outlastOutages(wait, signal);
+    } catch (error) {
+      if (!isStorageTrouble(error)) throw error;
+      report(error);
+    }
+    await untilAborted(pause(retryDelayMs(failures), signal), signal);
   }
 }
 

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type { Duration } from '../../support/duration.js';
-import { abortError, closedError, hasCode, isPassing, WaybillError } from '../../support/errors.js';
+import { abortError, closedError, hasCode, isPassing, isStorageTrouble, WaybillError } from '../../support/errors.js';
 import { insist, outlastOutages } from '../../support/insist.js';
 import { checkName, quote } from '../../support/names.js';
 import { check, options, positiveDuration, signal } from '../../support/options.js';
-import { finishesWithin, onAbort } from '../../support/signals.js';
+import { finishesWithin, onAbort, pause } from '../../support/signals.js';
 import type { Session } from './session.js';
 
 /** The lead of an election. It can be passed as a `fence`. */
@@ -21,6 +21,9 @@ export interface ElectionOptions {
   /** A fixed term, which outlasts this process. Without it the lead lasts while this process lives. */
   for?: Duration;
 }
+
+/** How long a campaign rests after the disk has failed it. */
+const standAgainMs = 500;
 
 const tryOptions = options({ for: positiveDuration });
 const campaignOptions = options({ for: positiveDuration, signal });
@@ -47,8 +50,11 @@ export class Elections {
     for (;;) {
       this.#session.gate.check();
       await outlastOutages(() => this.#session.elections.awaitVacancy({ name }, { signal }), signal);
-      const lead = await this.try(name, { for: forMs }).catch((error) => {
-        if (!isPassing(error) && !hasCode(error, 'LEASE_LOST')) throw error;
+      const lead = await this.try(name, { for: forMs }).catch(async (error) => {
+        if (isPassing(error) || hasCode(error, 'LEASE_LOST')) return;
+        if (!isStorageTrouble(error)) throw error;
+        this.#session.report(error);
+        await pause(standAgainMs, signal);
       });
       if (signal?.aborted) {
         await lead?.resign();

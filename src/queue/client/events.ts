@@ -1,6 +1,6 @@
 import { abortError } from '../../support/errors.js';
 import { randomNumberId } from '../../support/ids.js';
-import { outlastOutages } from '../../support/insist.js';
+import { outlastTrouble } from '../../support/insist.js';
 import { farewellMs, finishesWithin, onAbort } from '../../support/signals.js';
 import type { WatcherRequest } from '../messages.js';
 import type { JobState } from '../states.js';
@@ -62,12 +62,13 @@ export class QueueEvents implements AsyncIterable<QueueEvent>, AsyncDisposable {
   }
 
   async *#read(): AsyncGenerator<QueueEvent, undefined> {
+    const { events, report } = this.#session;
     const { signal } = this.#stop;
     try {
       await this.ready;
       for (let seen: number[] = []; !signal.aborted; ) {
         const request = { ...this.#watcher, seen, waitMs: pollMs };
-        const { batches } = await outlastOutages(() => this.#session.events.awaitEvents(request, { signal }), signal);
+        const { batches } = await outlastTrouble(() => events.awaitEvents(request, { signal }), signal, report);
         seen = batches.map(({ seq }) => seq);
         for (const { type, at, ids } of batches) {
           for (const id of ids) {

@@ -104,7 +104,8 @@ export function stateRoutes(desk: FrontDesk): Route[] {
 }
 
 async function* watchLines(desk: FrontDesk, visit: Visit, expression: string): AsyncIterable<Uint8Array> {
-  const session = { state: desk.clientFor('state', visit), gate: new Gate(), holdings: new Set<never>() };
+  // The desk logs the calls that fail.
+  const session = { state: desk.clientFor('state', visit), gate: new Gate(), holdings: new Set<never>(), report() {} };
   // The headers leave with the first bytes, and a first change may be long in coming.
   yield Buffer.from('\n');
   yield* new Watch(session, expression, visit.signal, (entry) => {

@@ -1,11 +1,11 @@
 import { abortError, closedError } from '../../support/errors.js';
 import { randomNumberId } from '../../support/ids.js';
-import { outlastOutages } from '../../support/insist.js';
+import { outlastTrouble } from '../../support/insist.js';
 import { farewellMs, finishesWithin, onAbort } from '../../support/signals.js';
 import type { EntryMessage } from '../messages.js';
 import type { Session as Whole } from './session.js';
 
-type Session = Pick<Whole, 'state' | 'gate' | 'holdings'>;
+type Session = Pick<Whole, 'state' | 'gate' | 'holdings' | 'report'>;
 
 const pollMs = 30_000;
 
@@ -76,11 +76,11 @@ export class Watch<Change> implements AsyncIterableIterator<Change>, AsyncDispos
   }
 
   async *#pages(expression: string): AsyncIterable<EntryMessage[]> {
-    const { state } = this.#session;
+    const { state, report } = this.#session;
     const { signal } = this.#ended;
     const persist = <Result>(call: () => Promise<Result>) => {
       signal.throwIfAborted();
-      return outlastOutages(call, signal);
+      return outlastTrouble(call, signal, report);
     };
     const mark = (cursor?: number) => {
       const marking = state.watch({ watcher: this.#watcher, cursor });
