@@ -1,7 +1,9 @@
 import { statSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { jobsOf, range } from '../support/helpers.js';
-import { SqlitePlace } from '../support/targets.js';
+import { mountSmallDisk } from '../support/small-disk.js';
+import { has, SqlitePlace, temporaryFolder } from '../support/targets.js';
 
 const mebibyte = 1024 * 1024;
 
@@ -28,4 +30,17 @@ test.each([true, false])("the log stays bounded and pruned jobs' space is reused
   // Over 200 MiB went through the log.
   expect(largestLog).toBeLessThan(80 * mebibyte);
   expect(pages[3]).toBeLessThan(pages[0] * 1.1);
+});
+
+test.skipIf(!has.mount)('pages that a long read keeps in the log are counted once against the disk', async () => {
+  const disk = temporaryFolder();
+  mountSmallDisk(disk)();
+  const place = new SqlitePlace(join(disk, 'data'));
+  const queue = await place.queue();
+  const sql = await place.connect();
+  await sql('begin');
+  await sql('select count(*) from jobs');
+  // In the log and then in the file, these take 18 of its 24 MiB.
+  for (const _ of range(9)) await queue.add(new Uint8Array(mebibyte));
+  expect((await queue.counts()).waiting).toBe(9);
 });

@@ -34,10 +34,11 @@ export class Headroom {
     if (freeBytes > 4 * reserveBytes) this.#nextLookAt = performance.now() + lookEveryMs;
     else connection.pragma('wal_checkpoint(passive)');
 
-    // A new page takes room twice, in the log and in the file. SQLite raises a limit that is below its present size.
-    const growthBytes = (freeBytes - Math.min(reserveBytes, (blocks * bsize) / 16)) / 2;
     const pageBytes = connection.pragma('page_size', { simple: true }) as number;
-    const pages = Math.floor((statSync(connection.name).size + growthBytes) / pageBytes);
-    connection.pragma(`max_page_count = ${Math.max(1, pages)}`);
+    const pages = connection.pragma('page_count', { simple: true }) as number;
+    const onlyInLogBytes = Math.max(0, pages * pageBytes - statSync(connection.name).size);
+    const spareBytes = freeBytes - Math.min(reserveBytes, (blocks * bsize) / 16) - onlyInLogBytes;
+    // A new page takes room twice, in the log and in the file.
+    connection.pragma(`max_page_count = ${pages + Math.max(0, Math.floor(spareBytes / 2 / pageBytes))}`);
   }
 }

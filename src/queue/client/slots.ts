@@ -23,13 +23,14 @@ const maxUnstartedMs = 100;
 
 interface Unstarted {
   run: Run;
+  claim: number;
   arrivedAt: number;
 }
 
 export interface SlotEvents {
   /** A job has left, with its outcome unless it was lost. */
   left(outcome: Outcome | undefined): void;
-  /** Every job that it holds has begun. */
+  /** Every job that has a slot has begun. */
   begun(): void;
 }
 
@@ -70,17 +71,20 @@ export class Slots implements Host {
     return this.#gatherer?.busy ? 0 : this.duty.concurrency + this.pace.ahead - this.size;
   }
 
-  get allBegun(): boolean {
-    return this.#preparing + this.#unstarted.length === 0;
+  /** Jobs start in the order that they arrived, so all claims before that of the next one have begun. */
+  countBegun(claims: number[]): number {
+    const [next] = this.#unstarted;
+    if (this.#preparing > 0) return 0;
+    return next ? Math.max(0, claims.indexOf(next.claim)) : claims.length;
   }
 
   holds(): Hold[] {
     return [...this.#unstarted.map(({ run }) => run), ...this.#running].map(({ claimed }) => claimed);
   }
 
-  accept(jobs: ClaimedJob[], { claimedAt, atLimit }: Delivery): void {
+  accept(jobs: ClaimedJob[], { claim, claimedAt, atLimit }: Delivery): void {
     const arrivedAt = performance.now();
-    for (const job of jobs) this.#unstarted.push({ run: new Run(this, job, claimedAt), arrivedAt });
+    for (const job of jobs) this.#unstarted.push({ run: new Run(this, job, claimedAt), claim, arrivedAt });
     this.#fill(arrivedAt);
     this.#watchUnstarted();
     if (atLimit) this.#gatherer?.hurry();

@@ -52,7 +52,7 @@ export class QueueWorker implements Worker {
     this.#courier = new Courier(session, claims, duty, {
       room: () => (this.#taking ? this.#slots.room : 0),
       ahead: () => this.#slots.pace.ahead,
-      allBegun: () => this.#slots.allBegun,
+      countBegun: (claims) => this.#slots.countBegun(claims),
       receive: (jobs, delivery) => this.#receive(jobs, delivery),
       changed: () => this.#checkIdle(),
     });
