@@ -3,16 +3,16 @@ import type { Blobs } from '../generated/waybill/v1/blobs_pb.js';
 import { hasCode, WaybillError } from '../support/errors.js';
 import { application, type Caller, type Implementation } from '../support/service.js';
 import { Turnstile } from '../support/turnstile.js';
-import type { Depot } from './depot.js';
+import type { ChunkStore } from './chunk-store.js';
 import { sizeOf } from './format/recipe.js';
 import type { BlobInfo, Parcel } from './messages.js';
-import type { Mill } from './mill/mill.js';
 import { readBlob } from './read.js';
 import { describeBlobs, listBlobs, listHolders } from './rules/catalog.js';
 import { deleteBlob, findBlob, keepBlob, releaseLoans, requireBlob } from './rules/keeping.js';
 import { putSmall } from './rules/put-small.js';
 import { readChunks } from './rules/recipes.js';
 import { finish, offer, supply, wantAgain } from './rules/uploads.js';
+import type { ChunkThreads } from './threads/chunk-threads.js';
 import { verify } from './verify.js';
 
 /** Each holds up to a stride of chunks in memory. */
@@ -20,8 +20,8 @@ const maxFetches = 8;
 
 export function blobsService(
   db: Database,
-  { open: openDepot, openToRead }: Record<'open' | 'openToRead', () => Promise<Depot>>,
-  mill: Mill,
+  { open: openChunkStore, openToRead }: Record<'open' | 'openToRead', () => Promise<ChunkStore>>,
+  chunkThreads: ChunkThreads,
   collectAll: (signal: AbortSignal) => Promise<number>,
 ): Implementation<typeof Blobs> {
   const fetches = new Turnstile(maxFetches);
@@ -32,9 +32,9 @@ export function blobsService(
     const { chunks, data } = parcel;
     const {
       bad: [bad],
-    } = await mill.withRoom((room) => {
+    } = await chunkThreads.withRoom((room) => {
       room.set(data);
-      return mill.run('check', sizeOf(chunks), { chunks, data: room });
+      return chunkThreads.run('check', sizeOf(chunks), { chunks, data: room });
     });
     if (bad === undefined) return parcel;
     throw new WaybillError('INVALID_PAYLOAD', `The bytes sent for the chunk ${bad} don't match its id and size.`);
@@ -47,24 +47,26 @@ export function blobsService(
 
   return {
     async putSmall({ blobs, parcel }, { caller }) {
-      const depot = await openDepot();
+      const chunkStore = await openChunkStore();
       return {
-        blobs: await depot.put(await checked(caller, parcel), (tx, chunks) => putSmall(tx, caller, blobs, chunks)),
+        blobs: await chunkStore.put(await checked(caller, parcel), (tx, chunks) => putSmall(tx, caller, blobs, chunks)),
       };
     },
 
     async offer(request, { caller }) {
-      const depot = await openDepot();
+      const chunkStore = await openChunkStore();
       const { lacking, reused } = await db.write((tx) => offer(tx, caller, request));
       const damaged =
-        reused.length > 0 ? await fetches.pass(() => mill.withRoom((room) => depot.probe(reused, room))) : [];
+        reused.length > 0
+          ? await fetches.pass(() => chunkThreads.withRoom((room) => chunkStore.probe(reused, room)))
+          : [];
       if (damaged.length > 0) await db.write((tx) => wantAgain(tx, caller, request.upload, damaged));
       return { lacking: [...lacking, ...damaged.map(({ id }) => id)] };
     },
 
     async supply({ upload, parcel }, { caller }) {
-      const depot = await openDepot();
-      await depot.put(await checked(caller, parcel), (tx, chunks) => supply(tx, caller, upload, chunks));
+      const chunkStore = await openChunkStore();
+      await chunkStore.put(await checked(caller, parcel), (tx, chunks) => supply(tx, caller, upload, chunks));
       return {};
     },
 
@@ -111,6 +113,6 @@ export function blobsService(
       return { freedBytes: await collectAll(signal) };
     },
 
-    verify: async (_, { signal }) => verify(db, await openToRead(), mill, signal),
+    verify: async (_, { signal }) => verify(db, await openToRead(), chunkThreads, signal),
   };
 }

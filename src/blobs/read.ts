@@ -2,7 +2,7 @@ import type { Database } from '../db/database.js';
 import type { Params } from '../db/statement.js';
 import type { Transaction } from '../db/transaction.js';
 import type { Caller } from '../support/service.js';
-import type { Depot } from './depot.js';
+import type { ChunkStore } from './chunk-store.js';
 import { damagedError } from './errors.js';
 import type { PlacedChunk } from './format/recipe.js';
 import type { EncodedChunk, ReadBlobRequest, ReadBlobResponse } from './messages.js';
@@ -23,10 +23,10 @@ async function noteAccess(tx: Transaction, blobs: number[]): Promise<undefined> 
   tx.run(touch, { blobs, now: tx.now });
 }
 
-export async function readBlob(db: Database, depot: Depot, caller: Caller, request: ReadBlobRequest) {
+export async function readBlob(db: Database, chunkStore: ChunkStore, caller: Caller, request: ReadBlobRequest) {
   for (let lastSeen = ''; ; ) {
     const { blob, wanted, rows, stale } = await db.read((tx) => locate(tx, caller, request));
-    const { data, chunks, damaged } = await depot.fetch(rows.values(), { hashed: !request.doubted });
+    const { data, chunks, damaged } = await chunkStore.fetch(rows.values(), { hashed: !request.doubted });
     if (damaged.length === 0) {
       // A full disk must not stop reads.
       if (stale) db.writeMerged(noteAccess, blob.seq).catch(() => {});

@@ -1,14 +1,19 @@
 import { sql } from 'kysely';
 import type { Transactor } from '../db/database.js';
 import type { Params } from '../db/statement.js';
+import type { Transaction } from '../db/transaction.js';
 import { groupBy } from '../support/groups.js';
+import { pages } from '../support/pages.js';
+import { chunksInPacks } from './rules/chunks.js';
 import { type ChunkRow, statement } from './tables.js';
 
 export interface StoredPack {
   id: string;
   bytes: number;
-  chunks: Pick<ChunkRow, 'start' | 'length' | 'crc'>[];
+  chunks: ChunkRow[];
 }
+
+const beforeAnyId = '00000000-0000-0000-0000-000000000000';
 
 const selectPacks = statement((db, $: Params<{ after: string }>) =>
   db
@@ -17,11 +22,7 @@ const selectPacks = statement((db, $: Params<{ after: string }>) =>
     .where('state', '=', 'stored')
     .where('id', '>', $.after)
     .orderBy('id')
-    .limit(sql.lit(64)),
-);
-
-const selectChunks = statement((db, $: Params<{ ids: string[] }>, dialect) =>
-  db.selectFrom('chunks').select(['pack', 'start', 'length', 'crc']).where(dialect.among('pack', $.ids)),
+    .limit(sql.lit(32)),
 );
 
 const selectTotal = statement((db) =>
@@ -33,18 +34,15 @@ const selectTotal = statement((db) =>
 
 /** Every pack that chunks may point to. */
 export async function* storedPacks(db: Transactor): AsyncIterable<StoredPack> {
-  for (let after: string | undefined = '00000000-0000-0000-0000-000000000000'; after; ) {
-    const from: { after: string } = { after };
-    const [packs, chunks] = await db.read(async (tx) => {
-      const packs = await tx.all(selectPacks, from);
-      return [
-        packs,
-        groupBy(await tx.all(selectChunks, { ids: packs.map(({ id }) => id) }), ({ pack }) => pack),
-      ] as const;
-    });
-    for (const pack of packs) yield { ...pack, chunks: chunks.get(pack.id) ?? [] };
-    after = packs.at(-1)?.id;
-  }
+  const read = (last?: StoredPack) => db.read((tx) => readPage(tx, last?.id ?? beforeAnyId));
+  for await (const page of pages(read)) yield* page;
+}
+
+async function readPage(tx: Transaction, after: string): Promise<StoredPack[]> {
+  const packs = await tx.all(selectPacks, { after });
+  const ids = packs.map(({ id }) => id);
+  const chunks = groupBy(await chunksInPacks(tx, ids), ({ pack }) => pack);
+  return packs.map((pack) => ({ ...pack, chunks: chunks.get(pack.id) ?? [] }));
 }
 
 export async function measurePacks(db: Transactor): Promise<{ packs: number; bytes: number }> {

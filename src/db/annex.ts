@@ -1,4 +1,5 @@
 import { dirname, join } from 'node:path';
+import { keepSuccess } from '../support/keep-success.js';
 import { connect, type SqliteTarget, type Surroundings, type Target } from './connect.js';
 import type { Database } from './database.js';
 import { type Migration, migrate } from './migrate.js';
@@ -37,29 +38,24 @@ export function annexesOf(main: Database, target: Target, surroundings: Surround
 
     const own = { ...annexTargetOf(target, fileName), create: true };
     const { file } = own;
-    let opening: Promise<Database> | undefined;
 
-    async function openFile(): Promise<Database> {
+    const openFile = keepSuccess(async () => {
       const db = await connect(own, surroundings);
       await migrate(db, migrations, true).catch(async (error) => {
         await db.close();
         throw error;
       });
       return db;
-    }
+    });
 
     return {
       migrations: forMain,
       async open() {
         main.closing.throwIfAborted();
-        opening ??= openFile().catch((error) => {
-          opening = undefined;
-          throw error;
-        });
-        return opening;
+        return openFile();
       },
       scrub: async () => !file || (await import('./sqlite/empty-log.js')).emptyLog(file),
-      close: async () => (await opening?.catch(() => undefined))?.close(),
+      close: async () => (await openFile.kept?.catch(() => undefined))?.close(),
     };
   };
 }

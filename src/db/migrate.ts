@@ -41,8 +41,8 @@ export const ledger: Migration = {
     builder.schema
       .createTable('migrations')
       .addColumn('name', types.text, (column) => column.primaryKey())
-      .addColumn('breaking', 'integer', (column) => column.notNull())
-      .addColumn('appliedAt', types.integer, (column) => column.notNull()),
+      .addColumn('breaking', 'integer', required)
+      .addColumn('appliedAt', types.integer, required),
   ],
 };
 

@@ -14,5 +14,5 @@ export async function openBulk(target: Target, access: BulkAccess): Promise<Bulk
 export async function tablesOf(migrations: Migration[]): Promise<Table[]> {
   await using model = new SqliteBulk(inMemory, 'sole');
   await migrate(model, migrations, true);
-  return model.tables().filter(({ name }) => name !== 'migrations');
+  return model.catalog.tables().filter(({ name }) => name !== 'migrations');
 }

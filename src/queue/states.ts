@@ -1,4 +1,4 @@
-export const openStates = ['delayed', 'waiting', 'blocked', 'running', 'forwarded'] as const;
+const openStates = ['delayed', 'waiting', 'blocked', 'running', 'forwarded'] as const;
 export const endStates = ['done', 'dead', 'cancelled'] as const;
 export const jobStates = [...openStates, ...endStates] as const;
 

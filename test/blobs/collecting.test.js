@@ -1,17 +1,17 @@
 import { mkdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Depot } from '../../dist/blobs/depot.js';
+import { ChunkStore } from '../../dist/blobs/chunk-store.js';
 import { ManualClock } from '../support/clock.js';
 import { flipBit, KiB, MiB, noise, packBytes, packsOf, sha256, tablesInUse } from '../support/content.js';
 import { collect, deferred, failure, never, range } from '../support/helpers.js';
 import { onEachDatabase, onEachTarget } from '../support/targets.js';
 
-/** Holds the next call of one of the depot's methods back, in an engine on this thread, until `resume` is called. */
+/** Holds the next call of one of the chunk store's methods back, in an engine on this thread, until `resume` is called. */
 function holdNext(method) {
   const [reached, resumed] = [deferred(), deferred()];
-  const original = Depot.prototype[method];
-  const spy = vi.spyOn(Depot.prototype, method).mockImplementationOnce(async function (...args) {
+  const original = ChunkStore.prototype[method];
+  const spy = vi.spyOn(ChunkStore.prototype, method).mockImplementationOnce(async function (...args) {
     reached.resolve();
     await resumed.promise;
     return original.apply(this, args);

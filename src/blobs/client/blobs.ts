@@ -6,6 +6,7 @@ import { demand, WaybillError } from '../../support/errors.js';
 import { formatBytes, limits } from '../../support/limits.js';
 import { quote } from '../../support/names.js';
 import { callback, check, options, signal, signalOption, wholeNumber } from '../../support/options.js';
+import { pages } from '../../support/pages.js';
 import { type PlacedChunk, place, sizeOf } from '../format/recipe.js';
 import type { BlobInfo, Holder, StoredBlob, VerifyResponse } from '../messages.js';
 import { checkBlobName, checkIdOrName, isHash } from '../names.js';
@@ -130,12 +131,11 @@ export class Blobs {
   /** Every blob that holds a chunk, with one place in each. */
   async *holders(chunkId: string): AsyncIterable<Holder> {
     const chunk = checkIdOrName(chunkId);
-    for (let afterId: string | undefined = ''; isHash(chunk) && afterId !== undefined; ) {
-      const request: { chunk: string; afterId: string } = { chunk, afterId };
-      const { holders } = await this.#session.gate.pass(() => this.#session.blobs.listHolders(request));
-      yield* holders;
-      afterId = holders.at(-1)?.blobId;
-    }
+    if (!isHash(chunk)) return;
+    const { gate, blobs } = this.#session;
+    const read = (last?: Holder) =>
+      gate.pass(async () => (await blobs.listHolders({ chunk, afterId: last?.blobId ?? '' })).holders);
+    for await (const page of pages(read)) yield* page;
   }
 
   /** The first of `holders`. */

@@ -2,8 +2,8 @@ import { untilAborted } from '../../support/signals.js';
 import { damagedError } from '../errors.js';
 import { sizeOf } from '../format/recipe.js';
 import type { Parcel, ReadBlobResponse } from '../messages.js';
-import { inlineBytes } from '../mill/mill.js';
 import { strideBytes } from '../sizes.js';
+import { inlineBytes } from '../threads/chunk-threads.js';
 import { type Session, type TransferOptions, windowOf } from './session.js';
 
 export interface ReadOptions extends TransferOptions {
@@ -26,7 +26,7 @@ const pieceBytes = 256 * 1024;
  * the next is asked for. `total` is the size of all of them.
  */
 export async function* borrowStrides(
-  { blobs, mill, readBytes = strideBytes }: Session,
+  { blobs, chunkThreads, readBytes = strideBytes }: Session,
   blob: string,
   options: ReadOptions,
 ) {
@@ -40,9 +40,9 @@ export async function* borrowStrides(
   async function decode(asked: number, { id, offset, parcel }: ReadBlobResponse, doubted = false): Promise<Stride> {
     const size = sizeOf((parcel as Parcel).chunks);
     const shared = size > inlineBytes;
-    const room = shared ? mill.takeRoom() : Buffer.allocUnsafe(size);
-    const giveBack = () => shared && mill.returnRoom(room);
-    if (await mill.run('decode', size, { ...(parcel as Parcel), room })) {
+    const room = shared ? chunkThreads.takeRoom() : Buffer.allocUnsafe(size);
+    const giveBack = () => shared && chunkThreads.returnRoom(room);
+    if (await chunkThreads.run('decode', size, { ...(parcel as Parcel), room })) {
       return { bytes: room.subarray(Math.max(0, start - offset), Math.min(size, last + 1 - offset)), giveBack };
     }
     giveBack();
@@ -64,7 +64,7 @@ export async function* borrowStrides(
   try {
     expect(decode(start, first));
     for (let [next, done] = [start + readBytes, 0]; coming[0]; coming.shift()) {
-      for (; next < end && coming.length < windowOf(mill); next += readBytes)
+      for (; next < end && coming.length < windowOf(chunkThreads); next += readBytes)
         expect(ask(first.id, next).then(decode.bind(undefined, next)));
       const { bytes, giveBack } = await untilAborted(coming[0], signal);
       yield { bytes, total };

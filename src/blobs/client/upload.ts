@@ -53,17 +53,17 @@ export class Upload {
   }
 
   async #sendAll(head: Uint8Array): Promise<void> {
-    const { mill } = this.#session;
+    const { chunkThreads } = this.#session;
     for (let [tail, offset, last] = [head, 0, false]; !last; ) {
-      const room = mill.takeRoom();
+      const room = chunkThreads.takeRoom();
       const cutting = this.#readAndCut(room, tail, offset);
-      const sending = cutting.then((cut) => this.#send(room, cut)).finally(() => mill.returnRoom(room));
+      const sending = cutting.then((cut) => this.#send(room, cut)).finally(() => chunkThreads.returnRoom(room));
       // It is awaited in its turn.
       sending.catch(() => {});
       this.#sending.push(sending);
 
       ({ tail, last, end: offset } = await untilAborted(cutting, this.#options.signal));
-      while (this.#sending.length >= (last ? 1 : windowOf(mill))) await this.#finishOldest();
+      while (this.#sending.length >= (last ? 1 : windowOf(chunkThreads))) await this.#finishOldest();
     }
   }
 
@@ -74,21 +74,24 @@ export class Upload {
       throw new WaybillError('TOO_LARGE', `A blob may have ${formatBytes(limits.maxBlobBytes)}. Split this one.`);
     }
     const last = length < strideBytes;
-    const sizes = await this.#session.mill.run('cut', length, { bytes: room.subarray(0, length), last });
+    const sizes = await this.#session.chunkThreads.run('cut', length, { bytes: room.subarray(0, length), last });
     const cutBytes = sizes.reduce((sum, size) => sum + size, 0);
     return { sizes, offset, end: offset + cutBytes, tail: room.slice(cutBytes, length), last };
   }
 
   async #send(bytes: Uint8Array, { sizes, offset, end }: Cut): Promise<Chunk[]> {
-    const { blobs, mill } = this.#session;
+    const { blobs, chunkThreads } = this.#session;
     if (sizes.length === 0) return [];
-    const all = await mill.run('identify', end - offset, { bytes, sizes });
+    const all = await chunkThreads.run('identify', end - offset, { bytes, sizes });
     const chunks = all.map(({ id, size }) => ({ id, size }));
     const lacking = new Set((await blobs.offer({ upload: this.#upload, offset, chunks })).lacking);
 
     const spans = all.filter(({ id }) => lacking.delete(id));
     if (spans.length > 0) {
-      await blobs.supply({ upload: this.#upload, parcel: await mill.run('encode', sizeOf(spans), { bytes, spans }) });
+      await blobs.supply({
+        upload: this.#upload,
+        parcel: await chunkThreads.run('encode', sizeOf(spans), { bytes, spans }),
+      });
       this.#newBytes += sizeOf(spans);
     }
     return chunks;

@@ -59,10 +59,10 @@ export class Uploader {
   }
 
   async #putSmall(given: Small[]): Promise<StoredBlob[]> {
-    const { mill, blobs: service } = this.#session;
+    const { chunkThreads, blobs: service } = this.#session;
     const bytes = Buffer.concat(given.map((blob) => blob.bytes));
     const sizes = given.map((blob) => blob.bytes.length);
-    const { counts, ...parcel } = await mill.run('prepare', bytes.length, { bytes, sizes });
+    const { counts, ...parcel } = await chunkThreads.run('prepare', bytes.length, { bytes, sizes });
     const blobs = given.map(({ keeping }, index) => ({ chunks: counts[index] as number, keeping }));
     return (await service.putSmall({ blobs, parcel })).blobs;
   }

@@ -19,7 +19,7 @@ const columns = {
   crc: 'integer',
   damaged: 'integer',
 } as const;
-export const chunkColumns = Object.keys(columns) as (keyof ChunkRow)[];
+const chunkColumns = Object.keys(columns) as (keyof ChunkRow)[];
 
 type OfChunks = Params<{ ids: string[] }>;
 
@@ -32,6 +32,10 @@ const selectWith = (lock?: 'lock' | 'lockShared') =>
       .modifyEnd(lock ? dialect[lock] : sql``),
   );
 const [selectChunks, shareChunks, lockChunks] = [selectWith(), selectWith('lockShared'), selectWith('lock')];
+
+const selectOfPacks = statement((db, $: Params<{ packs: string[] }>, dialect) =>
+  db.selectFrom('chunks').select(chunkColumns).where(dialect.among('pack', $.packs)),
+);
 
 const insertNew = bulk(columns, (db, input) =>
   db
@@ -65,6 +69,10 @@ const deleteUnheld = statement((db, $: OfChunks, dialect) => {
 
 export async function findChunks(tx: Transaction, ids: string[]): Promise<Map<string, ChunkRow>> {
   return new Map((await tx.all(selectChunks, { ids })).map((row) => [row.id, row]));
+}
+
+export function chunksInPacks(tx: Transaction, packs: string[]): Promise<ChunkRow[]> {
+  return tx.all(selectOfPacks, { packs });
 }
 
 /** Those of `ids` that the caller need not send. None of them can be collected before this transaction ends. */

@@ -6,10 +6,10 @@ import { encodeRecipe, place, sizeOf, startBlobId } from '../format/recipe.js';
 import type { SmallBlob, StoredBlob } from '../messages.js';
 import { bulk, type ChunkRow } from '../tables.js';
 import { findChunks, recordChunks, reusable } from './chunks.js';
+import { inherit, unseat } from './healing.js';
 import { keepBlobs } from './keeping.js';
 import { addPages, measure } from './recipes.js';
 import { type FoundBlob, holdBlobs } from './refs.js';
-import { inherit, unseat } from './succession.js';
 
 const insertNew = bulk({ id: 'text', size: 'integer' }, (db, input, $: Params<{ now: number }>) =>
   db

@@ -9,10 +9,10 @@ import { encodeRecipe, place, sizeOf } from '../format/recipe.js';
 import type { FinishRequest, OfferRequest } from '../messages.js';
 import { type ChunkRow, isWanted, statement } from '../tables.js';
 import { holdReusable, markChunks, recordChunks } from './chunks.js';
+import { inherit, unseat } from './healing.js';
 import { findBlob, keepBlob, keepBlobs, lend } from './keeping.js';
 import { addPages, holdingsIn, measure, readPages, readStarting } from './recipes.js';
 import { addRefs, dropRef, holdBlobs } from './refs.js';
-import { inherit, unseat } from './succession.js';
 
 // An upload is a blob without an id yet. Its holdings keep its chunks, both those that it has sent and
 // those that it reuses, and a loan to its owner keeps it.

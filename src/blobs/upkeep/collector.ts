@@ -4,7 +4,7 @@ import type { Params } from '../../db/statement.js';
 import { longIdleMs, type UpkeepTask } from '../../db/upkeep.js';
 import { abortError } from '../../support/errors.js';
 import { Turnstile } from '../../support/turnstile.js';
-import type { Depot } from '../depot.js';
+import type { ChunkStore } from '../chunk-store.js';
 import { statement } from '../tables.js';
 import { condemnBlobs } from './condemn-blobs.js';
 import { deletePacks } from './delete-packs.js';
@@ -21,14 +21,14 @@ const findWork = statement((db, $: Params<Now>) =>
 );
 
 /** Returns the space of blobs that nothing needs. It is no housekeeping for a leader, which may have no store. */
-export function createCollector(db: Database, openDepot: () => Promise<Depot>) {
+export function createCollector(db: Database, openChunkStore: () => Promise<ChunkStore>) {
   const turns = new Turnstile(1);
 
   const step = (tally: { freedBytes: number }) =>
     turns.pass(async () => {
       const found = (await db.read((tx) => tx.first(findWork, { now: tx.now }))) as Record<string, unknown>;
       for (const [index, stage] of stages.entries()) {
-        if (found[`stage${index}`] !== null && (await stage.run(db, await openDepot(), tally))) return true;
+        if (found[`stage${index}`] !== null && (await stage.run(db, await openChunkStore(), tally))) return true;
       }
       return false;
     });

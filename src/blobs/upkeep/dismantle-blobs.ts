@@ -2,7 +2,7 @@ import { type Kysely, sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { batchLength } from '../../support/limits.js';
-import { weightOfPack } from '../depot.js';
+import { weightOfPack } from '../chunk-store.js';
 import { decodeRecipe, entryBytes } from '../format/recipe.js';
 import { deleteUnheldChunks } from '../rules/chunks.js';
 import { type BlobTables, isCondemned, statement } from '../tables.js';

@@ -2,8 +2,8 @@ import { type Expression, type Kysely, sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { batchLength } from '../../support/limits.js';
-import { weightOfPack } from '../depot.js';
-import { chunkColumns, moveChunks } from '../rules/chunks.js';
+import { weightOfPack } from '../chunk-store.js';
+import { chunksInPacks, moveChunks } from '../rules/chunks.js';
 import { restPacks } from '../rules/packs.js';
 import { type BlobTables, isSmall, isSparse, statement } from '../tables.js';
 import type { Now, Stage } from './stage.js';
@@ -14,10 +14,6 @@ const restMs = 3_600_000;
 const manyPacks = 64;
 
 type OfPacks = Params<{ ids: string[] }>;
-
-const selectChunks = statement((db, $: OfPacks, dialect) =>
-  db.selectFrom('chunks').select(chunkColumns).where(dialect.among('pack', $.ids)),
-);
 
 /** It asks the chunks themselves, so a wrong count can't cause a deletion. */
 const retireEmpty = statement((db, $: OfPacks, dialect) => {
@@ -56,18 +52,18 @@ function repackWhere(kind: Expression<boolean>, least: number): Stage {
         .select('id')
         .offset(sql.lit(least - 1)),
 
-    async run(db, depot, tally) {
+    async run(db, chunkStore, tally) {
       const ids = await db.write(claim);
       if (ids.length === 0) return false;
-      const rows = await db.read((tx) => tx.all(selectChunks, { ids }));
-      let parcel = await depot.fetch(rows);
+      const rows = await db.read((tx) => chunksInPacks(tx, ids));
+      let parcel = await chunkStore.fetch(rows);
       // A damaged chunk stays where it is, and keeps its pack.
       const damaged = new Set(parcel.damaged);
       const sound = rows.filter((row) => !damaged.has(row));
-      if (damaged.size > 0) parcel = await depot.fetch(sound);
+      if (damaged.size > 0) parcel = await chunkStore.fetch(sound);
 
       if (sound.length > 0 && parcel.damaged.length === 0) {
-        await depot.put(parcel, (tx, copies) => moveChunks(tx, sound, copies));
+        await chunkStore.put(parcel, (tx, copies) => moveChunks(tx, sound, copies));
         tally.freedBytes -= parcel.data.length;
       }
       await db.write((tx) => tx.run(retireEmpty, { ids }));

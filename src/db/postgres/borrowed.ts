@@ -9,7 +9,7 @@ import { type Row, Slot, type Statement } from '../statement.js';
 import { type Chore, type Rule, Transaction } from '../transaction.js';
 import { postgresDialect } from './dialect.js';
 import { explain } from './errors.js';
-import { isLongNumber } from './volley.js';
+import { isLongNumber } from './query-batch.js';
 
 const notInTransaction = '25P01';
 

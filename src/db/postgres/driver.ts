@@ -1,9 +1,10 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { Socket } from 'node:net';
 import { sql } from 'kysely';
 import pg from 'pg';
 import type { Clock } from '../../support/clock.js';
 import { closedError, WaybillError } from '../../support/errors.js';
+import { getOrCreate } from '../../support/groups.js';
 import type { PostgresTarget, Surroundings } from '../connect.js';
 import type { Dialect } from '../dialect.js';
 import type { Access, Driver, RemoteNotice, Session } from '../driver.js';
@@ -11,8 +12,8 @@ import { rawStatement, Slot, type Statement } from '../statement.js';
 import { postgresDialect } from './dialect.js';
 import { explain, sqlStateOf } from './errors.js';
 import { Notifier } from './notifier.js';
+import { type NamedQuery, preparedOn } from './query-batch.js';
 import { PostgresSession } from './session.js';
-import { type NamedQuery, preparedOn } from './volley.js';
 
 const maxLanes = 4;
 const [deadlock, lockTimeout, unknownStatement] = ['40P01', '55P03', '26000'];
@@ -159,15 +160,11 @@ export class PostgresDriver implements Driver {
     return socket;
   }
 
-  readonly #prepare = (statement: Statement): NamedQuery => {
-    let prepared = this.#prepared.get(statement);
-    if (!prepared) {
+  readonly #prepare = (statement: Statement): NamedQuery =>
+    getOrCreate(this.#prepared, statement, () => {
       const { sql: text, parameters } = statement.compile(this.dialect);
-      prepared = { name: `waybill_${createHash('sha256').update(text).digest('hex').slice(0, 24)}`, text, parameters };
-      this.#prepared.set(statement, prepared);
-    }
-    return prepared;
-  };
+      return { name: `waybill_${hash('sha256', text).slice(0, 24)}`, text, parameters };
+    });
 }
 
 export function checkEncoding(encoding: string): void {

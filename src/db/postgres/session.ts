@@ -5,18 +5,18 @@ import type { Session } from '../driver.js';
 import { type Row, rawStatement, Slot, type Statement } from '../statement.js';
 import { encodeValue } from './arrays.js';
 import { explain } from './errors.js';
-import { type NamedQuery, type Shot, Volley } from './volley.js';
+import { type BoundQuery, type NamedQuery, QueryBatch } from './query-batch.js';
 
 /**
- * The server times out a stalled client only between volleys. One of this size is written at once, so
+ * The server times out a stalled client only between batches. One of this size is written at once, so
  * a process can't be stopped in the middle of it. A larger statement travels alone.
  */
-const maxVolleyBytes = 64 * 1024;
+const maxBatchBytes = 64 * 1024;
 
 const commit = rawStatement(() => sql`commit`);
 const rollback = rawStatement(() => sql`rollback`);
 
-type Pending = Shot & { reject(error: unknown): void };
+type Pending = BoundQuery & { reject(error: unknown): void };
 
 /** A transaction on one connection: what is sent in one tick takes one round trip. */
 export class PostgresSession implements Session {
@@ -79,36 +79,36 @@ export class PostgresSession implements Session {
     );
   }
 
-  #enqueue(statement: Statement, params: Row, resolve: Shot['resolve'], reject: Pending['reject']): void {
+  #enqueue(statement: Statement, params: Row, resolve: BoundQuery['resolve'], reject: Pending['reject']): void {
     try {
       if (this.#failure) throw this.#failure;
       const query = this.#prepare(statement);
       const values = query.parameters.map((each) => encodeValue(each instanceof Slot ? each.read(params) : each));
-      if (this.#unsent.push({ query, values, resolve, reject }) === 1) process.nextTick(this.#fire);
+      if (this.#unsent.push({ query, values, resolve, reject }) === 1) process.nextTick(this.#flush);
     } catch (error) {
       this.#fail(error);
       reject(this.#failure);
     }
   }
 
-  readonly #fire = (): void => {
+  readonly #flush = (): void => {
     if (this.#sent.length + this.#unsent.length === 0) this.#whenIdle?.();
     if (this.#sent.length > 0 || this.#unsent.length === 0) return;
 
     let bytes = 0;
     const overflow = this.#unsent.findIndex(({ values }, index) => {
       for (const value of values) bytes += 32 + (value?.length ?? 0);
-      return index > 0 && bytes > maxVolleyBytes;
+      return index > 0 && bytes > maxBatchBytes;
     });
     this.#sent = this.#unsent.splice(0, overflow < 0 ? this.#unsent.length : overflow);
-    this.#client.query(new Volley(this.#sent, (typeId) => this.#client.getTypeParser(typeId), this.#answered));
+    this.#client.query(new QueryBatch(this.#sent, (typeId) => this.#client.getTypeParser(typeId), this.#answered));
   };
 
   readonly #answered = (error: unknown): void => {
     if (error) this.#fail(error);
     this.#sent = [];
     // After the rules that these replies have woken, so that all they send goes together.
-    queueMicrotask(() => process.nextTick(this.#fire));
+    queueMicrotask(() => process.nextTick(this.#flush));
   };
 
   readonly #fail = (error: unknown): void => {

@@ -7,6 +7,7 @@ import type { SqliteTarget } from '../connect.js';
 import { rowText } from '../row-text.js';
 import type { Row, Statement } from '../statement.js';
 import { type Rule, Transaction } from '../transaction.js';
+import { Catalog, quoted } from './catalog.js';
 import { sqliteDialect } from './dialect.js';
 import { explain, isBusy } from './errors.js';
 import { openFile } from './file.js';
@@ -14,12 +15,10 @@ import { Prepared } from './prepared.js';
 
 const pagesAtOnce = 1000;
 const rowsAtOnce = 16;
-const columnTypes = { TEXT: 'text', INTEGER: 'integer', BLOB: 'bytes' } as const;
-
-const quoted = ({ name }: { name: string }) => `"${name}"`;
 
 export class SqliteBulk implements BulkSession {
   readonly dialect = sqliteDialect();
+  readonly catalog: Catalog;
   readonly #file: string;
   readonly #connection: BetterSqlite3.Database;
 
@@ -37,6 +36,7 @@ export class SqliteBulk implements BulkSession {
     try {
       connection = openFile({ ...target, pragmas: [...(target.pragmas ?? []), ...pragmas] }, bulkPatienceMs);
       this.#connection = connection.exec(access === 'sole' ? 'begin exclusive' : 'begin; pragma schema_version');
+      this.catalog = new Catalog(connection);
     } catch (error) {
       connection?.close();
       throw access === 'sole' && isBusy(error) ? inUseError(this.#file) : explain(error, this.#file);
@@ -57,23 +57,8 @@ export class SqliteBulk implements BulkSession {
   /** The lock that it was opened with has seen to that. */
   async demandSole(): Promise<void> {}
 
-  tables(): Table[] {
-    const names = this.#column<string>(
-      "select name from sqlite_schema where type = 'table' and name not like 'sqlite%'",
-    );
-    return names.map((name) => {
-      const columns = this.#connection.pragma(`table_info("${name}")`) as { name: string; type: 'TEXT' }[];
-      return {
-        name,
-        columns: columns.map(({ name, type }) => ({ name, type: columnTypes[type] ?? 'real' })),
-        indexes: this.#indexesOf(name).map((index) => index.name),
-        seededRows: this.#count({ name }),
-      };
-    });
-  }
-
   count(table: Table): Promise<number> {
-    return this.#explained(() => this.#count(table));
+    return this.#explained(() => this.catalog.count(table));
   }
 
   async *readTable(table: Table): Lines {
@@ -99,26 +84,25 @@ export class SqliteBulk implements BulkSession {
     const connection = this.#connection;
     return this.#explained(async () => {
       // An index is built much sooner from all its rows than a row at a time.
-      const indexes = this.#indexesOf(table.name);
+      const indexes = this.catalog.indexesOf(table.name);
       for (const index of indexes) connection.exec(`drop index ${quoted(index)}`);
       connection.exec(`delete from ${quoted(table)}`);
       const insert = this.#inserterOf(table);
       for await (const lines of batches) insert(lines);
       for (const { sql } of indexes) connection.exec(sql);
 
-      if (lastNumber <= (await this.lastNumber(table)) || !this.#keepsNumber(table)) return;
+      if (lastNumber <= this.catalog.lastNumber(table) || !this.catalog.keepsNumber(table)) return;
       connection.prepare('delete from sqlite_sequence where name = ?').run(table.name);
       connection.prepare('insert into sqlite_sequence values (?, cast(? as integer))').run(table.name, lastNumber);
     });
   }
 
   async lastNumber(table: Table): Promise<number> {
-    if (!this.#keepsNumber(table)) return 0;
-    return this.#column<number>('select seq from sqlite_sequence where name = ?', table.name)[0] ?? 0;
+    return this.catalog.lastNumber(table);
   }
 
   cloneTo(file: string, onProgress: (bytes: number, total: number) => void): Promise<void> {
-    const pageSize = this.#column<number>('pragma page_size')[0] as number;
+    const pageSize = this.#connection.pragma('page_size', { simple: true }) as number;
     const progress = ({ totalPages, remainingPages }: BetterSqlite3.BackupMetadata) => {
       onProgress((totalPages - remainingPages) * pageSize, totalPages * pageSize);
       return pagesAtOnce;
@@ -152,26 +136,6 @@ export class SqliteBulk implements BulkSession {
       }
       for (const line of lines.slice(start)) one.run(...read(line));
     };
-  }
-
-  #count(table: { name: string }): number {
-    return this.#column<number>(`select count(*) from ${quoted(table)}`)[0] as number;
-  }
-
-  #indexesOf(table: string) {
-    const text = "select name, sql from sqlite_schema where type = 'index' and tbl_name = ? and sql is not null";
-    return this.#connection.prepare<[string], { name: string; sql: string }>(text).all(table);
-  }
-
-  #keepsNumber({ name }: Table): boolean {
-    return this.#column("select 1 from sqlite_schema where name = ? and sql like '%autoincrement%'", name).length > 0;
-  }
-
-  #column<Value>(text: string, ...values: unknown[]): Value[] {
-    return this.#connection
-      .prepare<unknown[], Value>(text)
-      .pluck()
-      .all(...values);
   }
 
   async #explained<Result>(step: () => Result | Promise<Result>): Promise<Result> {

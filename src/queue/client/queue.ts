@@ -4,11 +4,12 @@ import { isId } from '../../support/ids.js';
 import { outlastOutages } from '../../support/insist.js';
 import { checkKey, checkName, quote } from '../../support/names.js';
 import { check, oneOf, options, signalOption } from '../../support/options.js';
+import { pages } from '../../support/pages.js';
 import { withTimeout } from '../../support/signals.js';
 import { unknownJobError } from '../errors.js';
+import type { ScheduleMessage } from '../messages.js';
 import { type Action, actionStates, type JobState, jobStates } from '../states.js';
 import type { AddOptions, NewJob, TxOptions } from './add-options.js';
-import type { Crew } from './crew.js';
 import { QueueEvents } from './events.js';
 import type { BatchHandler, Handler } from './job.js';
 import {
@@ -29,6 +30,7 @@ import { type JobCounts, type JobRecord, toRecord, toStats } from './records.js'
 import { readSchedule, type ScheduleOptions, type ScheduleRecord, toScheduleRecord } from './schedules.js';
 import type { Session } from './session.js';
 import type { Worker } from './worker.js';
+import type { Workers } from './workers.js';
 
 type StateFor<Of extends Action> = { state: (typeof actionStates)[Of][number] };
 
@@ -36,15 +38,15 @@ type StateFor<Of extends Action> = { state: (typeof actionStates)[Of][number] };
 export class Queue<Input = unknown, Output = unknown, Data = Input> {
   readonly name: string;
   readonly #session: Session;
-  readonly #crew: Crew;
+  readonly #workers: Workers;
   readonly #schema: StandardSchemaV1 | undefined;
   readonly #producer: Producer;
 
   /** @internal */
-  constructor(session: Session, crew: Crew, name: unknown, given: unknown) {
+  constructor(session: Session, workers: Workers, name: unknown, given: unknown) {
     this.name = checkName('queue', name);
     this.#session = session;
-    this.#crew = crew;
+    this.#workers = workers;
     this.#schema = given === undefined ? undefined : check(queueOptions, given, 'queue()').schema;
     this.#producer = new Producer(session, this.name, this.#schema);
   }
@@ -69,7 +71,7 @@ export class Queue<Input = unknown, Output = unknown, Data = Input> {
   work(handler: Handler<Data, Output>, options?: WorkOptions): Worker {
     checkHandler(handler, 'work()');
     const { concurrency = 1 } = check(workOptions, options ?? {}, 'work()');
-    return this.#crew.hire({ queue: this.name, handler: handler as Handler, schema: this.#schema, concurrency });
+    return this.#workers.start({ queue: this.name, handler: handler as Handler, schema: this.#schema, concurrency });
   }
 
   /** Like `work`, for a handler that takes many jobs at once. If it throws they all fail, and `job.fail` fails one. */
@@ -77,7 +79,7 @@ export class Queue<Input = unknown, Output = unknown, Data = Input> {
     checkHandler(handler, 'workBatch()');
     const { size = defaultBatchSize, wait = 0, concurrency = 1 } = check(batchOptions, options ?? {}, 'workBatch()');
     const batching = { handler: handler as BatchHandler, size, waitMs: wait, concurrency };
-    return this.#crew.hire({
+    return this.#workers.start({
       queue: this.name,
       handler: batching,
       schema: this.#schema,
@@ -161,15 +163,11 @@ export class Queue<Input = unknown, Output = unknown, Data = Input> {
   /** In name order. */
   schedules(): Promise<ScheduleRecord<Input>[]> {
     return this.#session.gate.pass(async () => {
+      const read = async (last?: ScheduleMessage) =>
+        (await this.#session.schedules.list({ queue: this.name, afterName: last?.name ?? '' })).schedules;
       const all: ScheduleRecord<Input>[] = [];
-      for (;;) {
-        const { schedules } = await this.#session.schedules.list({
-          queue: this.name,
-          afterName: all.at(-1)?.name ?? '',
-        });
-        if (schedules.length === 0) return all;
-        all.push(...schedules.map(toScheduleRecord<Input>));
-      }
+      for await (const page of pages(read)) all.push(...page.map(toScheduleRecord<Input>));
+      return all;
     });
   }
 

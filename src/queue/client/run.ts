@@ -7,11 +7,12 @@ import { decodePayload, encodePayload } from '../../support/payload.js';
 import { encodeError } from '../job-error.js';
 import type { ClaimedJob, Outcome } from '../messages.js';
 import { type BatchHandler, type Handler, RunningJob } from './job.js';
-import { type JobReport, ReportWriter } from './report-writer.js';
+import { ReportWriter } from './report-writer.js';
+import type { RunCalls } from './run-calls.js';
 import { parsePayload } from './schema.js';
 
 /** What a worker was asked to do. */
-export interface Duty {
+export interface WorkSpec {
   queue: string;
   schema: StandardSchemaV1 | undefined;
   /** How many jobs it holds at once. */
@@ -29,14 +30,12 @@ export interface Batching {
 
 /** What a run needs of its worker. */
 export interface Host {
-  readonly duty: Duty;
+  readonly spec: WorkSpec;
   readonly clock: Clock;
   readonly files: Blobs;
-  attach(run: Run, name: string, source: unknown): Promise<void>;
-  readInputs(run: Run): Promise<unknown[]>;
+  readonly calls: RunCalls;
   /** Gives what the handler makes of the job. */
   invoke(run: Run, job: RunningJob): unknown;
-  sendReport(run: Run, report: JobReport): Promise<void>;
 }
 
 const noInputs = Object.freeze([]);
@@ -73,7 +72,7 @@ export class Run {
   }
 
   get reports(): ReportWriter {
-    this.#reports ??= new ReportWriter((report) => this.#host.sendReport(this, report));
+    this.#reports ??= new ReportWriter((report) => this.#host.calls.sendReport(this, report));
     return this.#reports;
   }
 
@@ -83,7 +82,7 @@ export class Run {
   }
 
   attach(name: string, source: unknown): Promise<void> {
-    const attaching = this.#host.attach(this, name, source);
+    const attaching = this.#host.calls.attach(this, name, source);
     // One that the handler doesn't wait for holds back the outcome, and fails the attempt if it fails meanwhile.
     this.#attaching = (this.#attaching ?? new Set()).add(attaching);
     return attaching.finally(() => this.#attaching?.delete(attaching));
@@ -92,14 +91,14 @@ export class Run {
   /** Calls the handler. Never rejects. */
   async perform(): Promise<Outcome> {
     const { id, token, hasInputs } = this.claimed;
-    const { queue, schema } = this.#host.duty;
+    const { queue, schema } = this.#host.spec;
     // Another attempt can't mend a bad payload, and would repeat finished work for a bad result.
     let permanent = true;
     const startedAt = this.#lateAt === undefined ? undefined : this.#host.clock.now();
     try {
       const data = schema ? await parsePayload(schema, this.claimed, 'The payload') : decodePayload(this.claimed);
       permanent = false;
-      const inputs = hasInputs ? await this.#host.readInputs(this) : noInputs;
+      const inputs = hasInputs ? await this.#host.calls.readInputs(this) : noInputs;
       if (startedAt !== undefined) this.#preparedInMs = this.#host.clock.now() - startedAt;
       const files = toBlobFiles(this.#host.files, this.claimed.files);
       const result = await this.#host.invoke(this, new RunningJob(this, queue, data, inputs, files));

@@ -1,10 +1,6 @@
 import type { Blobs } from '../../blobs/client/blobs.js';
-import { Enclosures } from '../../blobs/client/enclosures.js';
-import { checkFileName } from '../../blobs/names.js';
 import type { Clock } from '../../support/clock.js';
-import { hasCode, WaybillError } from '../../support/errors.js';
-import { outlastOutages } from '../../support/insist.js';
-import { decodePayload } from '../../support/payload.js';
+import { WaybillError } from '../../support/errors.js';
 import { jobTakenError } from '../errors.js';
 import { unfinished } from '../hold.js';
 import type { ClaimedJob, Hold, Outcome } from '../messages.js';
@@ -13,8 +9,8 @@ import type { Delivery } from './courier.js';
 import { Gatherer } from './gatherer.js';
 import type { Handler, RunningJob } from './job.js';
 import { Pace } from './pace.js';
-import type { JobReport } from './report-writer.js';
-import { type Duty, type Host, Run } from './run.js';
+import { type Host, Run, type WorkSpec } from './run.js';
+import { RunCalls } from './run-calls.js';
 import type { Session } from './session.js';
 import { traceRuns } from './tracing.js';
 
@@ -37,11 +33,10 @@ export interface SlotEvents {
 /** Runs the jobs that one worker holds, no more at once than its concurrency. */
 export class Slots implements Host {
   readonly pace: Pace;
-  readonly duty: Duty;
+  readonly spec: WorkSpec;
   readonly clock: Clock;
   readonly files: Blobs;
-  readonly #session: Session;
-  readonly #claims: Claims;
+  readonly calls: RunCalls;
   readonly #events: SlotEvents;
   readonly #gatherer: Gatherer | undefined;
   readonly #running = new Set<Run>();
@@ -50,14 +45,16 @@ export class Slots implements Host {
   #preparing = 0;
   #staleTimer: NodeJS.Timeout | undefined;
 
-  constructor(session: Session, claims: Claims, duty: Duty, events: SlotEvents) {
-    const { handler, concurrency } = duty;
+  constructor(session: Session, claims: Claims, spec: WorkSpec, events: SlotEvents) {
+    const { handler, concurrency } = spec;
     this.pace = new Pace(concurrency);
-    this.duty = duty;
+    this.spec = spec;
     this.clock = session.clock;
     this.files = session.files;
-    this.#session = session;
-    this.#claims = claims;
+    this.calls = new RunCalls(session, claims, spec.queue, {
+      holds: (run) => this.#running.has(run),
+      lose: (run) => this.#lose(run),
+    });
     this.#events = events;
     if (typeof handler !== 'function') this.#gatherer = new Gatherer(handler, session.clock, (run) => this.#begin(run));
   }
@@ -68,7 +65,7 @@ export class Slots implements Host {
 
   /** How many more jobs it would take now. */
   get room(): number {
-    return this.#gatherer?.busy ? 0 : this.duty.concurrency + this.pace.ahead - this.size;
+    return this.#gatherer?.busy ? 0 : this.spec.concurrency + this.pace.ahead - this.size;
   }
 
   /** Jobs start in the order that they arrived, so all claims before that of the next one have begun. */
@@ -118,43 +115,10 @@ export class Slots implements Host {
     const { timeoutMs } = run.claimed;
     const calledAt = timeoutMs === undefined ? 0 : performance.now();
     try {
-      return traceRuns(this.duty.queue, [run], this.duty.handler as Handler, job);
+      return traceRuns(this.spec.queue, [run], this.spec.handler as Handler, job);
     } finally {
       // No timer fires while a handler blocks. Only its own first stretch is surely its own doing.
       run.overran = timeoutMs !== undefined && performance.now() - calledAt > timeoutMs;
-    }
-  }
-
-  async readInputs(run: Run): Promise<unknown[]> {
-    const inputs: unknown[] = [];
-    for (let more = true; more && this.#running.has(run); ) {
-      const request = { queue: this.duty.queue, id: run.claimed.id, from: inputs.length };
-      const page = await outlastOutages(() => this.#session.work.readInputs(request), run.controller.signal);
-      inputs.push(...page.results.map(decodePayload));
-      more = page.more;
-    }
-    return inputs;
-  }
-
-  async attach(run: Run, name: string, source: unknown): Promise<void> {
-    const { id, token } = run.claimed;
-    const enclosures = new Enclosures();
-    const file = enclosures.add({ [checkFileName(name)]: source ?? null }, 'attach()')?.items[0];
-    if (!this.#running.has(run)) throw jobTakenError(id);
-    const request = { queue: this.duty.queue, clientId: this.#claims.clientId as number, id, token, file };
-    await enclosures.send(this.#session, () => this.#session.work.attach(request), run.controller.signal);
-  }
-
-  async sendReport(run: Run, report: JobReport): Promise<void> {
-    const { id, token } = run.claimed;
-    if (!this.#running.has(run)) throw jobTakenError(id);
-    const clientId = this.#claims.clientId as number;
-    try {
-      await this.#session.work.report({ queue: this.duty.queue, clientId, id, token, ...report });
-    } catch (error) {
-      if (!hasCode(error, 'LEASE_LOST')) this.#session.report(error);
-      else if (this.#running.has(run)) this.#lose(run);
-      throw error;
     }
   }
 
@@ -165,7 +129,7 @@ export class Slots implements Host {
 
   #fill(now: number): void {
     if (now - (this.#unstarted[0]?.arrivedAt ?? now) > maxUnstartedMs) this.#returnUnstarted();
-    while (this.#running.size < this.duty.concurrency) {
+    while (this.#running.size < this.spec.concurrency) {
       const next = this.#unstarted.shift();
       if (!next) return;
       this.#start(next.run);

@@ -6,7 +6,7 @@ import type { ClaimedJob, Hold } from '../messages.js';
 import type { Claims } from './claims.js';
 import { Courier, type Delivery } from './courier.js';
 import { type CloseOptions, readGrace } from './options.js';
-import type { Duty } from './run.js';
+import type { WorkSpec } from './run.js';
 import type { Session } from './session.js';
 import { Slots } from './slots.js';
 
@@ -33,15 +33,15 @@ export class QueueWorker implements Worker {
   readonly #graceOver = new AbortController();
   readonly #finished = new AbortController();
   #halted = false;
-  #soloing = false;
+  #fetchingSuspect = false;
   #closed: Promise<void> | undefined;
 
-  constructor(session: Session, claims: Claims, duty: Duty, onClosed: () => Promise<void>) {
-    this.queue = duty.queue;
+  constructor(session: Session, claims: Claims, spec: WorkSpec, onClosed: () => Promise<void>) {
+    this.queue = spec.queue;
     this.#session = session;
     this.#askForReview = claims.review;
     this.#onClosed = onClosed;
-    this.#slots = new Slots(session, claims, duty, {
+    this.#slots = new Slots(session, claims, spec, {
       left: (outcome) => {
         if (outcome) this.#courier.post(outcome);
         else this.#courier.nudge();
@@ -49,7 +49,7 @@ export class QueueWorker implements Worker {
       },
       begun: () => this.#courier.confirmStarts(),
     });
-    this.#courier = new Courier(session, claims, duty, {
+    this.#courier = new Courier(session, claims, spec, {
       room: () => (this.#taking ? this.#slots.room : 0),
       ahead: () => this.#slots.pace.ahead,
       countBegun: (claims) => this.#slots.countBegun(claims),
@@ -95,9 +95,9 @@ export class QueueWorker implements Worker {
   /** While halted, runs one job that must run alone, to its end. False if there was none. */
   async runSuspect(): Promise<boolean> {
     if (this.#closed) return false;
-    this.#soloing = true;
+    this.#fetchingSuspect = true;
     const found = await this.#courier.fetchSuspect();
-    this.#soloing = false;
+    this.#fetchingSuspect = false;
     await this.idle();
     return found;
   }
@@ -119,7 +119,7 @@ export class QueueWorker implements Worker {
 
   #receive(jobs: ClaimedJob[], delivery: Delivery): void {
     if (delivery.dry) this.#slots.pace.reset();
-    if (this.#taking || (this.#soloing && !this.#closed)) this.#slots.accept(jobs, delivery);
+    if (this.#taking || (this.#fetchingSuspect && !this.#closed)) this.#slots.accept(jobs, delivery);
     else for (const job of jobs) this.#courier.post(unfinished(job));
   }
 

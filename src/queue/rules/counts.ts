@@ -51,14 +51,14 @@ export function totals(db: Kysely<Tables>) {
 }
 
 const selectOfQueue = statement((db, $: Params<{ queue: string }>) => totals(db).where('queue', '=', $.queue));
-const selectOfAll = statement((db) => totals(db));
+export const selectTotals = statement((db) => totals(db));
 
 export async function countJobs(tx: Transaction, queue: string): Promise<Counts> {
   return toCounts(await tx.all(selectOfQueue, { queue }));
 }
 
 export async function countAllJobs(tx: Transaction): Promise<Count[]> {
-  return (await tx.all(selectOfAll, {})).filter(({ count }) => count !== 0);
+  return (await tx.all(selectTotals, {})).filter(({ count }) => count !== 0);
 }
 
 export function toCounts(rows: Count[]): Counts {

@@ -14,6 +14,7 @@ import { application, type Caller } from '../../support/service.js';
 import { jobTakenError } from '../errors.js';
 import type { AttachRequest } from '../messages.js';
 import { statement } from '../tables.js';
+import { updateHeld } from './held.js';
 import type { Entry } from './insert.js';
 
 // A job's files count towards its `outsideBytes`, so a job that has none is never looked up here.
@@ -28,13 +29,8 @@ export function audiencesOf(queue: string, owner: string): string[] {
 }
 
 const growHeld = statement((db, $: Params<Omit<AttachRequest, 'file'> & { bytes: number }>) =>
-  db
-    .updateTable('jobs')
+  updateHeld(db, $)
     .set({ outsideBytes: sql`outside_bytes + ${$.bytes}` })
-    .where('id', '=', $.id)
-    .where('queue', '=', $.queue)
-    .where('holder', '=', $.clientId)
-    .where('token', '=', $.token)
     .returning('owner'),
 );
 

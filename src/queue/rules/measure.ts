@@ -7,13 +7,11 @@ import { groupBy } from '../../support/groups.js';
 import type { Plain } from '../../support/service.js';
 import { startedAway, statement, unrouted } from '../tables.js';
 import { jobsInState } from './by-state.js';
-import { totals } from './counts.js';
+import { selectTotals } from './counts.js';
 
 /** Timings are a sample of this many jobs a queue, and the oldest job is sought among this many priorities. */
 const sampleSize = 1000;
 const maxPriorities = 50;
-
-const selectTotals = statement((db) => totals(db));
 
 const selectFirstFromRank = statement((db, $: Params<{ queue: string; route: number; rank: number }>) =>
   jobsInState(db, $.queue, 'waiting')

@@ -5,18 +5,14 @@ import { groupBy } from '../../support/groups.js';
 import { limits } from '../../support/limits.js';
 import type { LogLine, ReportRequest } from '../messages.js';
 import { bulk, statement } from '../tables.js';
+import { updateHeld } from './held.js';
 
 type OfJobs = Params<{ ids: string[] }>;
 
-const updateHeld = statement(
+const storeProgress = statement(
   (db, $: Params<Omit<ReportRequest, 'progress'> & { progress: string | null; bytes: number }>) =>
-    db
-      .updateTable('jobs')
+    updateHeld(db, $)
       .set({ progress: sql`coalesce(${$.progress}, progress)`, outsideBytes: sql`outside_bytes + ${$.bytes}` })
-      .where('id', '=', $.id)
-      .where('queue', '=', $.queue)
-      .where('holder', '=', $.clientId)
-      .where('token', '=', $.token)
       .returning('id'),
 );
 
@@ -67,7 +63,7 @@ export async function recordReport(tx: Transaction, request: ReportRequest): Pro
   // As JSON, which holds any text intact.
   const rows = lines.map((line, index) => ({ number: firstLine + index, text: JSON.stringify(line) }));
   const bytes = rows.reduce((sum, { text }) => sum + text.length, 0);
-  if (!(await tx.first(updateHeld, { ...request, progress, bytes }))) return false;
+  if (!(await tx.first(storeProgress, { ...request, progress, bytes }))) return false;
   if (rows.length > 0) {
     tx.run(insertLines, { ...request, rows, now: tx.now });
     tx.run(deleteOldLines, request);

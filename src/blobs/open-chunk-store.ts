@@ -3,7 +3,7 @@ import type { Database, Transactor } from '../db/database.js';
 import type { Params } from '../db/statement.js';
 import { WaybillError } from '../support/errors.js';
 import { keepSuccess } from '../support/keep-success.js';
-import { Depot } from './depot.js';
+import { ChunkStore } from './chunk-store.js';
 import { isBeside, type Location, openStore, type Store } from './stores/store.js';
 import { type BlobTables, statement } from './tables.js';
 
@@ -18,7 +18,7 @@ const claimMarker = statement((db, $: Params<Omit<BlobTables['blobStore'], 'one'
 );
 
 /** Opens the store on first use, and again after a failure. */
-export function depotOpener(db: Database, location: Location | undefined) {
+export function chunkStoreOpener(db: Database, location: Location | undefined) {
   const openUnchecked = keepSuccess(async () => {
     if (!location) {
       throw new WaybillError(
@@ -28,24 +28,24 @@ export function depotOpener(db: Database, location: Location | undefined) {
       );
     }
     const store = await openStore(location);
-    if (location.kind !== 'folder' || location.beside) return { store, depot: new Depot(db, store) };
+    if (location.kind !== 'folder' || location.beside) return { store, chunkStore: new ChunkStore(db, store) };
     // A shared folder can be unmounted at any time, and leave an empty one in its place.
     const put: Store['put'] = (name, parts) => checkStore(db, store, false).then(() => store.put(name, parts));
-    return { store, depot: new Depot(db, { ...store, put }) };
+    return { store, chunkStore: new ChunkStore(db, { ...store, put }) };
   });
 
   const open = keepSuccess(async () => {
-    const { store, depot } = await openUnchecked();
+    const { store, chunkStore } = await openUnchecked();
     await checkStore(db, store, isBeside(location));
-    return depot;
+    return chunkStore;
   });
 
   return {
     open,
     /** A reader must not make a store, or bind a database that has none yet to a mistyped one. */
-    async openToRead(): Promise<Depot> {
+    async openToRead(): Promise<ChunkStore> {
       if (open.kept || (await db.read((tx) => tx.first(selectMarker, {})))) return open();
-      return (await openUnchecked()).depot;
+      return (await openUnchecked()).chunkStore;
     },
     close: () =>
       openUnchecked.kept?.then(

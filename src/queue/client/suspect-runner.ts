@@ -8,7 +8,7 @@ const restFactor = 4;
  * Runs suspects, which are jobs that have twice lost their process, with no other job beside them.
  * If the process dies again it is then clear which job killed it.
  */
-export class Solo {
+export class SuspectRunner {
   /** While true, every worker is halted. */
   active = false;
   readonly #workers: ReadonlySet<QueueWorker>;
@@ -27,7 +27,7 @@ export class Solo {
     this.active = true;
     for (const worker of this.#workers) worker.halt();
 
-    if (await this.#clearStage()) {
+    if (await this.#awaitIdle()) {
       for (const worker of this.#workers) while (queues.includes(worker.queue) && (await worker.runSuspect()));
     }
 
@@ -36,7 +36,7 @@ export class Solo {
   }
 
   /** A very long job must not keep every other from starting, so the wait is limited, and grows. */
-  async #clearStage(): Promise<boolean> {
+  async #awaitIdle(): Promise<boolean> {
     const clear = await finishesWithin(
       this.#patienceMs,
       Promise.all([...this.#workers].map((worker) => worker.idle())),

@@ -12,7 +12,7 @@ import type { ChunkRow } from './tables.js';
 /** Records chunks whose bytes are now durable. It is a rule, so it may be run again. */
 export type Recorder<Result> = (tx: Transaction, chunks: ChunkRow[]) => Promise<Result>;
 
-interface Delivery {
+interface Put {
   parcel: Parcel;
   record: Recorder<unknown>;
 }
@@ -24,11 +24,11 @@ const maxReads = 8;
 export const weightOfPack = (bytes: number, chunks: number) => bytes + chunks * 4096;
 
 /** Moves chunks' bytes into packs and out again. */
-export class Depot {
+export class ChunkStore {
   readonly store: Store;
   readonly #db: Database;
-  readonly #deliveries = new Batcher<Delivery, unknown>(
-    (deliveries) => this.#writePack(deliveries),
+  readonly #puts = new Batcher<Put, unknown>(
+    (puts) => this.#writePack(puts),
     ({ parcel }) => weightOfPack(parcel.data.length, parcel.chunks.length),
   );
 
@@ -40,7 +40,7 @@ export class Depot {
   /** Stores a parcel, in one pack with the others of this tick, and then commits what `record` makes of it. */
   put<Result>(parcel: Parcel, record: Recorder<Result>): Promise<Result> {
     if (parcel.chunks.length === 0) return this.#db.write((tx) => record(tx, []));
-    return this.#deliveries.submit({ parcel, record }) as Promise<Result>;
+    return this.#puts.submit({ parcel, record }) as Promise<Result>;
   }
 
   /**
@@ -88,10 +88,10 @@ export class Depot {
     return (await Promise.all(looks)).flat();
   }
 
-  async #writePack(deliveries: Delivery[]): Promise<unknown[]> {
+  async #writePack(puts: Put[]): Promise<unknown[]> {
     const pack = randomUUID();
     let bytes = 0;
-    const rows = deliveries.map(({ parcel: { chunks, data } }) => {
+    const rows = puts.map(({ parcel: { chunks, data } }) => {
       const base = bytes;
       bytes += data.length;
       return chunks.map((chunk) => ({
@@ -107,13 +107,12 @@ export class Depot {
     try {
       await this.store.put(
         pack,
-        deliveries.map(({ parcel }) => parcel.data),
+        puts.map(({ parcel }) => parcel.data),
       );
       return await this.#db.write(async (tx) => {
         await confirmPack(tx, pack);
         const results: unknown[] = [];
-        for (const [index, { record }] of deliveries.entries())
-          results.push(await record(tx, rows[index] as ChunkRow[]));
+        for (const [index, { record }] of puts.entries()) results.push(await record(tx, rows[index] as ChunkRow[]));
         return results;
       });
     } catch (error) {

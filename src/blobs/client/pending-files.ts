@@ -12,7 +12,7 @@ import { type Reader, readSource } from './source.js';
 const filesAtOnce = 256;
 
 /** The files that go with one call. They are stored first, on a loan that lasts until the call has ended. */
-export class Enclosures {
+export class PendingFiles {
   readonly #unsent: { file: FileMessage; source: Reader | string }[] = [];
 
   /** Checks a `files` option. The message that it gives is complete once `send` has stored them. */

@@ -17,7 +17,7 @@ export interface NamedQuery {
   columns?: Column[];
 }
 
-export interface Shot {
+export interface BoundQuery {
   query: NamedQuery;
   values: (Buffer | string | null)[];
   resolve(rows: Row[]): void;
@@ -35,17 +35,17 @@ export function isLongNumber(typeId: number): boolean {
  * Statements that cross to the server in one write, and whose rows come back in one. Sent singly, each
  * would cost both sides a system call and a description of its columns. `pg` calls the handlers.
  */
-export class Volley implements pg.Submittable {
+export class QueryBatch implements pg.Submittable {
   /** Told once the server is ready for more, or has failed. `pg` wraps it, to stop its timer. */
   callback: (error?: unknown) => void;
-  readonly #shots: Shot[];
+  readonly #queries: BoundQuery[];
   readonly #parserOf: (typeId: number) => Column['parse'];
   #prepared: Set<string> | undefined;
   #answered = 0;
   #rows: Row[] = [];
 
-  constructor(shots: Shot[], parserOf: (typeId: number) => Column['parse'], callback: Volley['callback']) {
-    this.#shots = shots;
+  constructor(queries: BoundQuery[], parserOf: (typeId: number) => Column['parse'], callback: QueryBatch['callback']) {
+    this.#queries = queries;
     this.#parserOf = parserOf;
     this.callback = callback;
   }
@@ -53,10 +53,10 @@ export class Volley implements pg.Submittable {
   submit(connection: pg.Connection): void {
     this.#prepared = getOrCreate(preparedOn, connection, () => new Set<string>());
     connection.stream.cork();
-    for (const { query, values } of this.#shots) {
+    for (const { query, values } of this.#queries) {
       const { name, text, columns } = query;
       if (!this.#prepared.has(name)) {
-        // A volley that failed may have got as far as preparing it.
+        // A batch that failed may have got as far as preparing it.
         connection.close({ type: 'S', name }, true);
         connection.parse({ name, text, types: [] }, true);
       }
@@ -103,7 +103,7 @@ export class Volley implements pg.Submittable {
     this.callback(error);
   }
 
-  get #current(): Shot {
-    return this.#shots[this.#answered] as Shot;
+  get #current(): BoundQuery {
+    return this.#queries[this.#answered] as BoundQuery;
   }
 }

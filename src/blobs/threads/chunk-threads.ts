@@ -12,17 +12,17 @@ const maxThreads = 4;
 const tasksPerThread = 2;
 const idleMs = 10_000;
 
-interface Order {
+interface Request {
   message: [name: keyof Tasks, input: object];
   resolve(output: never): void;
   reject(error: unknown): void;
 }
 
 /** Cuts, hashes and compresses on threads that start when they are needed, and end when they are idle. */
-export class Mill {
+export class ChunkThreads {
   readonly width: number;
-  readonly #threads = new Map<Worker, Order[]>();
-  readonly #waiting: Order[] = [];
+  readonly #threads = new Map<Worker, Request[]>();
+  readonly #waiting: Request[] = [];
   readonly #idle = setTimeout(() => this.#retire(), idleMs).unref();
   readonly #rooms: Uint8Array[] = [];
   #inline: Promise<{ tasks: Tasks }> | undefined;
@@ -71,26 +71,26 @@ export class Mill {
     while (this.#waiting.length > 0) {
       let [least] = [...this.#threads].sort(([, a], [, b]) => a.length - b.length);
       if (!least || (least[1].length > 0 && this.#threads.size < this.width)) least = this.#start();
-      const [thread, orders] = least;
-      if (orders.length >= tasksPerThread) return;
+      const [thread, requests] = least;
+      if (requests.length >= tasksPerThread) return;
 
-      const order = this.#waiting.shift() as Order;
-      if (orders.push(order) === 1) thread.ref();
-      thread.postMessage(order.message, movablesOf(order.message[1]));
+      const request = this.#waiting.shift() as Request;
+      if (requests.push(request) === 1) thread.ref();
+      thread.postMessage(request.message, movablesOf(request.message[1]));
     }
   }
 
-  #start(): [Worker, Order[]] {
-    const thread = new Worker(new URL('./mill-thread.js', import.meta.url), {
+  #start(): [Worker, Request[]] {
+    const thread = new Worker(new URL('./chunk-thread.js', import.meta.url), {
       execArgv: [],
-      name: 'waybill mill',
+      name: 'waybill chunks',
       resourceLimits: { maxYoungGenerationSizeMb: 2 },
     });
-    const orders: Order[] = [];
-    this.#threads.set(thread, orders);
+    const requests: Request[] = [];
+    this.#threads.set(thread, requests);
     thread.on('message', (output) => {
-      orders.shift()?.resolve(output as never);
-      if (orders.length === 0 && this.#threads.has(thread)) thread.unref();
+      requests.shift()?.resolve(output as never);
+      if (requests.length === 0 && this.#threads.has(thread)) thread.unref();
       this.#idle.refresh();
       this.#dispatch();
     });
@@ -98,12 +98,12 @@ export class Mill {
       void this.#stop(thread, asWaybillError(error));
       this.#dispatch();
     });
-    return [thread, orders];
+    return [thread, requests];
   }
 
   #retire(): void {
     this.#rooms.length = 0;
-    for (const [thread, orders] of this.#threads) if (orders.length === 0) void this.#stop(thread, closedError());
+    for (const [thread, requests] of this.#threads) if (requests.length === 0) void this.#stop(thread, closedError());
   }
 
   #stop(thread: Worker, reason: unknown): Promise<unknown> {

@@ -6,7 +6,7 @@ import { farewellMs, finishesWithin, pause } from '../../support/signals.js';
 import { holdKey } from '../hold.js';
 import { Claims } from './claims.js';
 import type { Session } from './session.js';
-import { Solo } from './solo.js';
+import { SuspectRunner } from './suspect-runner.js';
 import type { QueueWorker } from './worker.js';
 
 /** Prompts can come with every commit of another process. */
@@ -16,12 +16,12 @@ const reviewGapMs = 50;
  * Workers under the client's heartbeat. After every beat, every error and every prompt it reviews what
  * they hold against the database, which frees jobs that never arrived and drops those that were taken.
  */
-export class Shift {
+export class Supervisor {
   readonly workers = new Set<QueueWorker>();
   readonly claims: Claims;
   readonly #session: Session;
   readonly #presence: Presence;
-  readonly #solo: Solo;
+  readonly #suspects: SuspectRunner;
   readonly #reviewDue = new Bell();
   #watch: AbortController | undefined;
 
@@ -29,7 +29,7 @@ export class Shift {
     this.#session = session;
     this.#presence = session.presence;
     this.claims = new Claims(this.#reviewDue.ring);
-    this.#solo = new Solo(this.workers, this.#presence.settings.leaseMs);
+    this.#suspects = new SuspectRunner(this.workers, this.#presence.settings.leaseMs);
     this.#presence.listeners.add(this.#onPulse);
     this.#onPulse();
     void this.#reviewWhenDue();
@@ -39,7 +39,7 @@ export class Shift {
   add(worker: QueueWorker): () => Promise<void> {
     const letGo = this.#presence.hold();
     this.workers.add(worker);
-    if (this.#solo.active) worker.halt();
+    if (this.#suspects.active) worker.halt();
     else worker.resume();
 
     return async () => {
@@ -100,7 +100,7 @@ export class Shift {
         const keys = new Set(lost.map(holdKey));
         for (const worker of workers) worker.drop((job) => keys.has(holdKey(job)));
       }
-      void this.#solo.runSuspectsOf(suspectQueues);
+      void this.#suspects.runSuspectsOf(suspectQueues);
     } catch (error) {
       if (!hasCode(error, 'LEASE_LOST')) this.#session.report(error);
     }

@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { Enclosures } from '../../blobs/client/enclosures.js';
+import { PendingFiles } from '../../blobs/client/pending-files.js';
 import type { SqlClient } from '../../db/connect.js';
 import { demand, WaybillError } from '../../support/errors.js';
 import { limits } from '../../support/limits.js';
@@ -18,7 +18,7 @@ export interface Destination {
 }
 
 /** The jobs of one call, which are checked together and stored whole or not at all. */
-export class Consignment {
+export class BulkAdd {
   readonly items: { data: unknown }[];
   readonly jobs: NewJob[] = [];
   /** The same jobs, in runs of one queue. */
@@ -26,7 +26,7 @@ export class Consignment {
   readonly #session: Session;
   /** Names the call, as in `addMany()`. */
   readonly #where: string;
-  readonly #enclosures = new Enclosures();
+  readonly #pendingFiles = new PendingFiles();
   #tx: SqlClient | undefined;
   #weight = 0;
   #inputs = 0;
@@ -44,7 +44,7 @@ export class Consignment {
     if (Object.keys(item).length > 1) {
       const { data: _, ...options } = item;
       const where = `${this.#where}, item ${index}`;
-      const tx = applyOptions(job, readAddOptions(options, where), this.#enclosures, where);
+      const tx = applyOptions(job, readAddOptions(options, where), this.#pendingFiles, where);
       if (tx && this.#tx && tx !== this.#tx)
         demand(false, `${this.#where} is one transaction, so give its jobs one tx`);
       this.#tx ??= tx;
@@ -83,7 +83,7 @@ export class Consignment {
     const parts = this.parts.map(({ queue, jobs }) => ({ queue, jobs }));
     if (parts.length === 0) return [];
     const add = async () => (tx ? idsOf(this.jobs, await this.#session.addWithin(tx, parts)) : store(parts));
-    return traceAdd(label, this.jobs, () => this.#enclosures.send(this.#session, add));
+    return traceAdd(label, this.jobs, () => this.#pendingFiles.send(this.#session, add));
   }
 }
 
@@ -96,14 +96,14 @@ export function toJob(id: string, data: unknown, what: string): NewJob {
 export function applyOptions(
   job: NewJob & Fields,
   fields: Fields,
-  enclosures: Enclosures,
+  pendingFiles: PendingFiles,
   where: string,
 ): SqlClient | undefined {
   const { tx, sources } = Object.assign(job, fields);
   if (tx) delete job.tx;
   if (sources !== undefined) {
     delete job.sources;
-    job.files = enclosures.add(sources, where);
+    job.files = pendingFiles.add(sources, where);
   }
   return tx;
 }
