@@ -15,13 +15,18 @@ export async function open(url?: string | URL, options?: OpenOptions): Promise<W
     const { resolveOpen } = await import('./open-options.js');
     const { engine, presence, onError, clock, random } = resolveOpen(url, options);
     const report = createReporter(onError);
-    const [backend, { Waybill }, { Mill }] = await Promise.all([
+    const [backend, { Waybill }, { ChunkThreads }] = await Promise.all([
       thread?.open(engine, report) ??
         import('./engine/backend.js').then(({ openBackend }) => openBackend(engine, { report, clock, random })),
       import('./waybill.js'),
-      import('./blobs/mill/mill.js'),
+      import('./blobs/threads/chunk-threads.js'),
     ]);
-    return new Waybill({ ...backend, target: engine.target, mill: new Mill(engine.threads) }, presence, clock, report);
+    return new Waybill(
+      { ...backend, target: engine.target, chunkThreads: new ChunkThreads(engine.threads) },
+      presence,
+      clock,
+      report,
+    );
   } catch (error) {
     await thread?.stop();
     throw error;

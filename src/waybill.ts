@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { Blobs } from './blobs/client/blobs.js';
 import { Uploader } from './blobs/client/uploader.js';
-import type { Mill } from './blobs/mill/mill.js';
+import type { ChunkThreads } from './blobs/threads/chunk-threads.js';
 import type { BackendConfig } from './engine/config.js';
 import type { Backend } from './engine/services.js';
 import { Link } from './links/client/link.js';
@@ -16,12 +16,12 @@ import { Presence, type PresenceSettings } from './placement/client/presence.js'
 import type { Session as PlacementSession } from './placement/client/session.js';
 import { borrowedAdds } from './queue/borrowed-adds.js';
 import type { TxOptions } from './queue/client/add-options.js';
-import { Crew } from './queue/client/crew.js';
 import { addFlow, type FlowJob } from './queue/client/flow.js';
 import { type CloseOptions, readGrace } from './queue/client/options.js';
 import { Queue } from './queue/client/queue.js';
 import { type QueueStats, toStats } from './queue/client/records.js';
 import type { Session } from './queue/client/session.js';
+import { Workers } from './queue/client/workers.js';
 import { Analyzer } from './shuffler/client/analyzer.js';
 import type { ConnectionOptions } from './shuffler/client/options.js';
 import { Outbox } from './shuffler/client/outbox.js';
@@ -37,7 +37,7 @@ import { createIdMinter } from './support/ids.js';
 import { pause } from './support/signals.js';
 import { Tokens } from './tokens/client.js';
 
-type Opened = Backend & Pick<BackendConfig, 'target'> & { mill: Mill };
+type Opened = Backend & Pick<BackendConfig, 'target'> & { chunkThreads: ChunkThreads };
 
 export class Waybill implements AsyncDisposable {
   readonly blobs: Blobs;
@@ -51,16 +51,16 @@ export class Waybill implements AsyncDisposable {
   readonly analyzer: Analyzer;
   readonly #backend: Opened;
   readonly #session: Session & PlacementSession & StateSession & LinksSession & ReportsSession;
-  readonly #crew: Crew;
+  readonly #workers: Workers;
   readonly #emptied = new AbortController();
   #closed: Promise<void> | undefined;
 
   /** @internal */
   constructor(backend: Opened, presence: PresenceSettings, givenClock: Clock | undefined, report: Report) {
     const clock = givenClock ?? systemClock;
-    const { target, mill, services } = backend;
+    const { target, chunkThreads, services } = backend;
     const gate = new Gate();
-    const transfers = { blobs: services.blobs, mill, gate };
+    const transfers = { blobs: services.blobs, chunkThreads, gate };
     const uploader = new Uploader(transfers);
     this.blobs = new Blobs(transfers, uploader);
     this.#backend = backend;
@@ -76,7 +76,7 @@ export class Waybill implements AsyncDisposable {
       addWithin: borrowedAdds(target.kind === 'postgres' ? target.schema : undefined, givenClock),
       mintId: createIdMinter(() => clock.now()),
     };
-    this.#crew = new Crew(this.#session);
+    this.#workers = new Workers(this.#session);
     this.state = new State(this.#session, new Courier(services.state));
     this.links = new Links(this.#session);
     this.placement = new Pool(this.#session);
@@ -102,7 +102,7 @@ export class Waybill implements AsyncDisposable {
     options?: { schema?: StandardSchemaV1<unknown, Input> },
   ): Queue<Input, Output>;
   queue(name: string, options?: { schema?: StandardSchemaV1 }): Queue {
-    return new Queue(this.#session, this.#crew, name, options);
+    return new Queue(this.#session, this.#workers, name, options);
   }
 
   /** Stores jobs of any queues, all or none, and gives their ids. A job's `after` may name earlier ones. */
@@ -144,7 +144,7 @@ export class Waybill implements AsyncDisposable {
     const graceEndsAt = performance.now() + graceMs;
     const letGo = () => Promise.all([...holdings].map((close) => close(Math.max(0, graceEndsAt - performance.now()))));
     // Handlers may use their keys, and they and `onRelease` may add jobs, until they have finished.
-    const woundUp = this.#crew.close(graceMs).then(letGo);
+    const woundUp = this.#workers.close(graceMs).then(letGo);
     void pause(graceMs, this.#emptied.signal).then(() => uploader.stopWaiting());
     this.#closed ??= (async () => {
       await woundUp;
@@ -153,7 +153,7 @@ export class Waybill implements AsyncDisposable {
       // A call that was under way may have joined or been elected since.
       await letGo();
       await presence.stop();
-      await Promise.all([this.#backend.close(), this.#backend.mill.close()]);
+      await Promise.all([this.#backend.close(), this.#backend.chunkThreads.close()]);
     })();
     return this.#closed;
   }

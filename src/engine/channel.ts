@@ -2,7 +2,7 @@ import { abortError, asWaybillError, type ErrorCode, WaybillError } from '../sup
 import { movablesOf } from '../support/movables.js';
 import type { Call, Caller } from '../support/service.js';
 import { onAbort } from '../support/signals.js';
-import { Outbox } from './outbox.js';
+import { MessageBuffer } from './message-buffer.js';
 import type { Method } from './services.js';
 
 /**
@@ -46,7 +46,9 @@ export class Channel {
   readonly #readers = new Map<number, Reader>();
   readonly #sources = new Map<number, AsyncIterator<unknown>>();
   readonly #aborts = new Map<number, AbortController>();
-  readonly #send = new Outbox<Message>((messages) => this.#port.postMessage(messages, messages.flatMap(parcelOf))).add;
+  readonly #send = new MessageBuffer<Message>((messages) =>
+    this.#port.postMessage(messages, messages.flatMap(parcelOf)),
+  ).add;
   #lastId = 0;
   #failure: unknown;
 

@@ -1,4 +1,4 @@
-import type { Depot } from '../blobs/depot.js';
+import type { ChunkStore } from '../blobs/chunk-store.js';
 import type { Context } from '../db/part.js';
 import type { Waiters } from '../db/waiters.js';
 import type { Blobs } from '../generated/waybill/v1/blobs_pb.js';
@@ -32,7 +32,7 @@ export interface LinkContext extends Context, Replication {
   merge(arrival: Arrival): Promise<number>;
   /** As they are here, with no fetching. */
   blobs: Implementation<typeof Blobs>;
-  openDepot(): Promise<Depot>;
+  openChunkStore(): Promise<ChunkStore>;
   /** The blobs that are being fetched, each scoped to its supplier. */
   transfers: Map<string, Promise<unknown>>;
   /** The blobs that this engine has given a part of, and when, on the clock of `performance.now`. */

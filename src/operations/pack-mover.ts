@@ -1,5 +1,5 @@
 import { crc32 } from 'node:zlib';
-import { checkStore } from '../blobs/open-depot.js';
+import { checkStore } from '../blobs/open-chunk-store.js';
 import { measurePacks, type StoredPack, storedPacks } from '../blobs/stored-packs.js';
 import { isBeside, type Location, openStore, type Store } from '../blobs/stores/store.js';
 import { statement } from '../blobs/tables.js';

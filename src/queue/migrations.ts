@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { sql } from 'kysely';
-import { type Migration, required } from '../db/migrate.js';
+import { fromZero, type Migration, required } from '../db/migrate.js';
 import {
   canExpire,
   inState,
@@ -32,10 +32,10 @@ export const migrations: Migration[] = [
         .addColumn('createdAt', types.integer, required)
         .addColumn('startedAt', types.integer)
         .addColumn('finishedAt', types.integer)
-        .addColumn('attempt', 'integer', (column) => column.notNull().defaultTo(0))
-        .addColumn('token', 'integer', (column) => column.notNull().defaultTo(0))
-        .addColumn('failures', 'integer', (column) => column.notNull().defaultTo(0))
-        .addColumn('losses', 'integer', (column) => column.notNull().defaultTo(0))
+        .addColumn('attempt', 'integer', fromZero)
+        .addColumn('token', 'integer', fromZero)
+        .addColumn('failures', 'integer', fromZero)
+        .addColumn('losses', 'integer', fromZero)
         .addColumn('holder', types.integer)
         .addColumn('claim', types.integer)
         .addColumn('deadline', types.integer)
@@ -112,7 +112,7 @@ export const migrations: Migration[] = [
         .createTable('queues')
         .addColumn('name', types.text, (column) => column.primaryKey())
         .addColumn('settings', types.text, required)
-        .addColumn('special', 'integer', (column) => column.notNull().defaultTo(0)),
+        .addColumn('special', 'integer', fromZero),
 
       schema
         .createTable('lineNudges')

@@ -1,7 +1,7 @@
 import type { DescMethod } from '@bufbuild/protobuf';
 import { MethodOptions_IdempotencyLevel } from '@bufbuild/protobuf/wkt';
 import type { Logger } from 'pino';
-import type { Mill } from '../blobs/mill/mill.js';
+import type { ChunkThreads } from '../blobs/threads/chunk-threads.js';
 import {
   type Backend,
   type Clients,
@@ -32,7 +32,7 @@ type Guarded = (request: object, visit: Visit) => unknown;
 /** What every listener shares. A token's call reaches the engine only through here. */
 export class FrontDesk {
   readonly services: Backend['services'];
-  readonly mill: Mill;
+  readonly chunkThreads: ChunkThreads;
   readonly visits: Visits;
   readonly sessions: Sessions;
   readonly logger: Logger;
@@ -42,9 +42,13 @@ export class FrontDesk {
   readonly #authorizers = new Map(servedMethods.map((method) => [method as DescMethod, authorizerOf(method)]));
   #looking: Promise<boolean> | undefined;
 
-  constructor({ services, mill }: Pick<FrontDesk, 'services' | 'mill'>, maxCalls: number, logger: Logger) {
+  constructor(
+    { services, chunkThreads }: Pick<FrontDesk, 'services' | 'chunkThreads'>,
+    maxCalls: number,
+    logger: Logger,
+  ) {
     this.services = services;
-    this.mill = mill;
+    this.chunkThreads = chunkThreads;
     this.logger = logger;
     this.#authenticator = new Authenticator(services.credentials);
     this.visits = new Visits(this.#authenticator, maxCalls);

@@ -41,13 +41,13 @@ export interface Server extends AsyncDisposable {
 /** Lets programs on other machines, and in other languages, use `waybill`. */
 export async function serve(waybill: Waybill, options?: ServeOptions): Promise<Server> {
   const settings = resolveServe(options);
-  const { services, target, mill } = nodeOf(waybill, 'serve()');
+  const { services, target, chunkThreads } = nodeOf(waybill, 'serve()');
   checkTls(settings.tls);
   const tokenFile = settings.tokenFile ?? defaultTokenFile(target);
   const token = await ensureAdminToken(services, tokenFile);
 
   const logger = settings.logger ?? pino({ level: 'error' }, process.stderr);
-  const desk = new FrontDesk({ services, mill }, settings.maxCalls, logger);
+  const desk = new FrontDesk({ services, chunkThreads }, settings.maxCalls, logger);
   const door = new Door(desk, settings.reports);
   const listeners: Partial<Record<'grpc' | 'http' | 'antri', Listener>> & ReportListeners = {};
   let closed: Promise<unknown> | undefined;

@@ -28,6 +28,13 @@ test('the calls of one tick cross as one message', async () => {
   expect(posts).toHaveBeenCalledOnce();
 });
 
+test("calls in a row go on under an application's fake timers", async () => {
+  const { channel } = connectTo({ double: async (n) => n * 2 });
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  for (const n of range(3)) expect(await channel.call('double', n)).toBe(n * 2);
+});
+
 test('a call carries its caller and signal, and an error keeps its code', async () => {
   const { channel } = connectTo({
     async wait(_, { caller, signal }) {

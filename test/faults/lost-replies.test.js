@@ -1,5 +1,5 @@
 import { describe, expect, inject, test } from 'vitest';
-import { Mill } from '../../dist/blobs/mill/mill.js';
+import { ChunkThreads } from '../../dist/blobs/threads/chunk-threads.js';
 import { openBackend } from '../../dist/engine/backend.js';
 import { WaybillError } from '../../dist/index.js';
 import { resolveOpen } from '../../dist/open-options.js';
@@ -16,7 +16,12 @@ async function openTampered(place, tamper) {
   const { engine, presence } = resolveOpen(place.url, { ...place.options, lease: '1h', thread: false });
   const backend = await openBackend(engine, { report() {} });
   tamper(backend.services);
-  return new Waybill({ ...backend, target: engine.target, mill: new Mill(false) }, presence, systemClock, () => {});
+  return new Waybill(
+    { ...backend, target: engine.target, chunkThreads: new ChunkThreads(false) },
+    presence,
+    systemClock,
+    () => {},
+  );
 }
 
 onEachDatabase((newPlace) => {

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import Database from 'better-sqlite3';
-import { Mill } from '../../dist/blobs/mill/mill.js';
+import { ChunkThreads } from '../../dist/blobs/threads/chunk-threads.js';
 import { openBackend } from '../../dist/engine/backend.js';
 import { resolveOpen } from '../../dist/open-options.js';
 import { WaybillError } from '../../dist/support/errors.js';
@@ -48,7 +48,7 @@ export class Network {
     const dial = ({ url }, frames, signal) => this.#connect(index, Number(new URL(url).port), frames, signal);
     const backend = await openBackend(engine, { report, clock: node.clock, random: this.random, dial });
     const waybill = new Waybill(
-      { ...backend, target: engine.target, mill: new Mill(false) },
+      { ...backend, target: engine.target, chunkThreads: new ChunkThreads(false) },
       presence,
       node.clock,
       report,

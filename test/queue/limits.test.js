@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { ManualClock } from '../support/clock.js';
 import { countsOf, deferred, failure, jobsOf, never, range, untilState } from '../support/helpers.js';
-import { onEachTarget } from '../support/targets.js';
+import { onEachTarget, SqlitePlace } from '../support/targets.js';
 
 /** The shortest time in which more than `max` of `starts` fell. */
 const shortestSpan = (starts, max) => Math.min(...starts.slice(max).map((at, index) => at - starts[index]));
@@ -178,4 +178,16 @@ onEachTarget((newPlace) => {
     });
     await expect(queue.waitForResult(held)).rejects.toEqual(failure('JOB_DEAD', /expired/));
   });
+});
+
+test('a worker that always has jobs ahead still tells a rate limit of those that have started', async () => {
+  const place = new SqlitePlace();
+  const queue = await place.queue();
+  const sql = await place.connect();
+  await queue.configure({ rateLimit: { max: 1e9, per: '1m' } });
+  await queue.addMany(jobsOf(range(500)));
+  const unconfirmed = deferred();
+  const count = () => sql('select coalesce(sum(count), 0) as jobs from rate_marks where holder is not null');
+  queue.work((job) => (job.data === 400 ? unconfirmed.resolve(count()) : sleep(5)), { concurrency: 8 });
+  expect((await unconfirmed.promise)[0].jobs).toBeLessThan(100);
 });

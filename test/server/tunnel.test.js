@@ -1,4 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { create, fromBinary, toBinary } from '@bufbuild/protobuf';
 import { expect, onTestFinished, test } from 'vitest';
 import { TunnelCallsSchema, TunnelRepliesSchema } from '../../dist/generated/waybill/v1/tunnel_pb.js';
@@ -20,6 +22,12 @@ function openTunnel(place, token) {
       return replies.sort((a, b) => a.id - b.id).map(({ code }) => code);
     },
   };
+}
+
+function liveBufferBytes() {
+  setFlagsFromString('--expose-gc');
+  runInNewContext('gc')();
+  return process.memoryUsage().arrayBuffers;
 }
 
 test('each call in a tunnel is judged as if it had come alone', async () => {
@@ -65,6 +73,27 @@ test('a tunnel whose replies are not read stops being read', async () => {
     await sleep(500);
   } while (stream.writableLength < before);
   expect(stream.writableLength).toBeGreaterThan(100);
+});
+
+test('a call that waits keeps nothing of the message that it came in', async () => {
+  const place = await ServedPlace.start();
+  await place.node.queue('jobs').add(1);
+  const { stream, send } = openTunnel(place, place.server.token);
+  const replies = stream[Symbol.asyncIterator]();
+  const wait = { path: '/waybill.v1.Queues/AwaitDrained', request: field(1, 'jobs') };
+  const before = liveBufferBytes();
+  for (const _ of range(16)) {
+    send([wait, { path: '/nowhere', request: Buffer.alloc(4 << 20) }]);
+    await replies.next();
+  }
+  await expect.poll(() => liveBufferBytes() - before, { timeout: 2000 }).toBeLessThan(32 << 20);
+});
+
+test("a key's adds keep their order when only the last are light enough for the tunnel", async () => {
+  const queue = await (await ServedPlace.start()).queue();
+  const text = 'x'.repeat(1500);
+  const [first] = await Promise.all(range(1010).map(() => queue.add(text, { key: 'k' })));
+  expect((await queue.get(first)).state).toBe('waiting');
 });
 
 test('tunnels leave room for their calls, and a wait outlives the tunnel that it came by', async () => {

@@ -1,4 +1,4 @@
-import { type Recorder, weightOfPack } from '../../blobs/depot.js';
+import { type Recorder, weightOfPack } from '../../blobs/chunk-store.js';
 import type { Parcel } from '../../blobs/messages.js';
 import { Bell } from '../../support/bell.js';
 import { batchLimits } from '../../support/limits.js';
@@ -20,13 +20,13 @@ export class PackBuffer {
   }
 
   async put<Result>(parcel: Parcel, record: Recorder<Result>): Promise<Result> {
-    const depot = await this.#context.openDepot();
+    const chunkStore = await this.#context.openChunkStore();
     this.#batch ??= this.#open();
     const batch = this.#batch;
     batch.bytes += weightOfPack(parcel.data.length, parcel.chunks.length);
     if (batch.bytes >= batchLimits.bytes * 0.8 || this.#window.isIdle) batch.full.ring();
     await batch.ready;
-    return depot.put(parcel, record);
+    return chunkStore.put(parcel, record);
   }
 
   #open() {

@@ -13,8 +13,8 @@ interface Range {
 }
 
 /** The stored chunks that cover a range of one of this node's blobs. */
-export async function readStored({ db, openDepot }: LinkContext, range: Range) {
-  return readBlob(db, await openDepot(), application, { ...range, first: true, doubted: true });
+export async function readStored({ db, openChunkStore }: LinkContext, range: Range) {
+  return readBlob(db, await openChunkStore(), application, { ...range, first: true, doubted: true });
 }
 
 /** The chunks' bytes, end to end. Undefined unless they are what their ids say. */

@@ -5,13 +5,14 @@ import { retryDelayMs } from '../../support/retry-delay.js';
 import { unfinished } from '../hold.js';
 import type { ClaimedJob, ExchangeRequest, ExchangeResponse, Hold, Outcome } from '../messages.js';
 import type { Claims } from './claims.js';
-import type { Duty } from './run.js';
+import type { WorkSpec } from './run.js';
 import type { Session } from './session.js';
 
 const maxTake = batchLimits.items / 2;
 const pollMs = 30_000;
 
 export interface Delivery {
+  claim: number;
   /** No later than the claim. */
   claimedAt: number;
   /** The queue had no more. */
@@ -21,13 +22,13 @@ export interface Delivery {
 }
 
 /** The worker, as its courier sees it. */
-export interface Depot {
+export interface Recipient {
   /** How many more jobs it would take now. */
   room(): number;
   /** How much of that room is beyond its slots. */
   ahead(): number;
-  /** Whether every job that it holds has begun. */
-  allBegun(): boolean;
+  /** How many of these claims, which are in the order that they arrived, have no job left to begin. */
+  countBegun(claims: number[]): number;
   receive(jobs: ClaimedJob[], delivery: Delivery): void;
   /** An exchange has ended, well or badly. */
   changed(): void;
@@ -47,7 +48,7 @@ export class Courier {
   readonly #session: Session;
   readonly #claims: Claims;
   readonly #queue: string;
-  readonly #depot: Depot;
+  readonly #recipient: Recipient;
   /**
    * While one exchange commits, a worker runs the jobs of another. But two can overtake each other,
    * so a worker with one slot, whose order shows, makes one at a time.
@@ -64,11 +65,11 @@ export class Courier {
   #rest: NodeJS.Timeout | undefined;
   #stopped = false;
 
-  constructor(session: Session, claims: Claims, { queue, concurrency, handler }: Duty, depot: Depot) {
+  constructor(session: Session, claims: Claims, { queue, concurrency, handler }: WorkSpec, recipient: Recipient) {
     this.#session = session;
     this.#claims = claims;
     this.#queue = queue;
-    this.#depot = depot;
+    this.#recipient = recipient;
     this.#inOrder = concurrency === 1;
     this.#gatherMs = typeof handler === 'function' ? undefined : handler.waitMs;
   }
@@ -119,7 +120,7 @@ export class Courier {
     this.#scheduled = false;
     if (this.#stopped || this.#rest || this.#claims.clientId === undefined) return;
 
-    let room = this.#depot.room();
+    let room = this.#recipient.room();
     let polling = false;
     for (const { take, poll } of this.#trips) {
       room -= take;
@@ -128,8 +129,8 @@ export class Courier {
     const take = this.#inOrder && polling ? 0 : Math.max(0, Math.min(room, maxTake));
     if (this.#trips.size - Number(polling) >= (this.#inOrder ? 1 : 2)) return;
 
-    const free = Math.max(0, Math.min(take, room - this.#depot.ahead()));
-    const started = this.#depot.allBegun() ? this.#metered.splice(0) : [];
+    const free = Math.max(0, Math.min(take, room - this.#recipient.ahead()));
+    const started = this.#metered.splice(0, this.#recipient.countBegun(this.#metered));
 
     if (this.#unsent.length + started.length > 0) {
       const length = batchLength(this.#unsent, (outcome) => outcome.error?.length ?? weightOf(outcome));
@@ -175,10 +176,10 @@ export class Courier {
     if (jobs && trip.overtaken) this.#unsent.push(...jobs.map(unfinished));
     else if (jobs && take > 0) {
       this.#dry = jobs.length < take && !isHeavy(jobs);
-      this.#depot.receive(jobs, { claimedAt: sentAt + waitedMs, dry: this.#dry, atLimit });
+      this.#recipient.receive(jobs, { claim, claimedAt: sentAt + waitedMs, dry: this.#dry, atLimit });
     }
     this.#claims.close(claim, jobs !== undefined);
-    this.#depot.changed();
+    this.#recipient.changed();
     this.nudge();
     return jobs?.length ?? 0;
   }

@@ -1,16 +1,20 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { Enclosures } from '../../blobs/client/enclosures.js';
+import { PendingFiles } from '../../blobs/client/pending-files.js';
 import { Batcher } from '../../support/batcher.js';
 import { WaybillError } from '../../support/errors.js';
+import { batchLimits } from '../../support/limits.js';
 import { weightOf } from '../../support/payload.js';
 import type { NewJob } from '../messages.js';
 import { readAddOptions } from './add-options.js';
-import { applyOptions, Consignment, idsOf, toJob } from './consignment.js';
+import { applyOptions, BulkAdd, idsOf, toJob } from './bulk-add.js';
 import { parsePayload } from './schema.js';
 import type { Session } from './session.js';
 import { traceAdd } from './tracing.js';
 
 const nameFirstHint = 'A job has no name here: call add(data, options), and use one queue for each kind of job.';
+
+/** A heavier call may reach a server by a stream of its own, where a later and lighter one can overtake it. */
+const maxLightWeight = 256 * 1024;
 
 /** Checks one queue's new jobs and sends them. The single adds of one tick travel as one call. */
 export class Producer {
@@ -34,23 +38,23 @@ export class Producer {
     const job = toJob(this.#session.mintId(), data, 'The payload');
     let send = () => this.#singles.submit(job);
     if (options !== undefined) {
-      const enclosures = new Enclosures();
-      const tx = applyOptions(job, readOptionsOf(data, options), enclosures, 'add()');
+      const pendingFiles = new PendingFiles();
+      const tx = applyOptions(job, readOptionsOf(data, options), pendingFiles, 'add()');
       const parts = [{ queue: this.queue, jobs: [job] }];
       const store = tx ? async () => idsOf([job], await this.#session.addWithin(tx, parts))[0] as string : send;
-      send = job.files ? () => this.#track(enclosures.send(this.#session, store)) : store;
+      send = job.files ? () => this.#track(pendingFiles.send(this.#session, store)) : store;
     }
     if (!this.schema) return traceAdd(this.queue, [job], send);
     return parsePayload(this.schema, job, 'The payload').then(() => traceAdd(this.queue, [job], send));
   }
 
   async addMany(items: unknown, options: unknown): Promise<string[]> {
-    const consignment = new Consignment(this.#session, 'addMany()', items, options);
-    for (const item of consignment.items) consignment.add(this, item);
-    if (this.schema) await consignment.checkSchemas();
+    const bulkAdd = new BulkAdd(this.#session, 'addMany()', items, options);
+    for (const item of bulkAdd.items) bulkAdd.add(this, item);
+    if (this.schema) await bulkAdd.checkSchemas();
 
     this.#singles.flush();
-    return this.#track(consignment.send(this.queue, () => this.#store(consignment.jobs)));
+    return this.#track(bulkAdd.send(this.queue, () => this.#store(bulkAdd.jobs)));
   }
 
   /** Keeps adds back until `ready` has settled. */
@@ -69,7 +73,9 @@ export class Producer {
 
   async #store(jobs: NewJob[]): Promise<string[]> {
     const send = () => this.#session.queues.add({ queue: this.queue, jobs });
-    const response = await this.#track(this.#hold?.then(send) ?? send());
+    const sending = this.#track(this.#hold?.then(send) ?? send());
+    if (mustArriveFirst(jobs)) this.holdUntil(sending);
+    const response = await sending;
     this.merged += response.ids.filter((id, index) => id !== jobs[index]?.id).length;
     return idsOf(jobs, response);
   }
@@ -78,6 +84,12 @@ export class Producer {
     this.#sending.add(sending);
     return sending.finally(() => this.#sending.delete(sending));
   }
+}
+
+/** Only the order of a key's jobs is worth making later adds wait. */
+function mustArriveFirst(jobs: NewJob[]): boolean {
+  if (!jobs.some(({ key }) => key !== undefined)) return false;
+  return jobs.length > batchLimits.items || jobs.reduce((sum, job) => sum + weightOf(job), 0) > maxLightWeight;
 }
 
 function readOptionsOf(data: unknown, options: unknown) {

@@ -67,7 +67,11 @@ class TunnelEnd {
     for await (const { calls } of batches) {
       signal.throwIfAborted();
       demand(calls.length <= batchLimits.items, `Send up to ${batchLimits.items} calls in one message`);
-      for (const call of calls) void this.#answering.pass(() => this.#answer(call));
+      for (const call of calls) {
+        // A view would keep the whole message for as long as its call waits, and count only as its own bytes.
+        call.request = Buffer.from(call.request);
+        void this.#answering.pass(() => this.#answer(call));
+      }
       // Refusals count against no token, so a client that doesn't read them must not get more.
       if (this.#stream.writableNeedDrain) await once(this.#stream, 'drain', { signal });
     }

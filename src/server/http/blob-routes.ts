@@ -1,6 +1,6 @@
 import { Blobs, toBlobRecord } from '../../blobs/client/blobs.js';
 import { download } from '../../blobs/client/download.js';
-import { Enclosures } from '../../blobs/client/enclosures.js';
+import { PendingFiles } from '../../blobs/client/pending-files.js';
 import { Uploader } from '../../blobs/client/uploader.js';
 import { checkIdOrName } from '../../blobs/names.js';
 import { strideBytes } from '../../blobs/sizes.js';
@@ -27,7 +27,12 @@ export function blobRoutes(desk: FrontDesk): Route[] {
   /** Its calls count against the token as `bytes`. */
   function sessionOf(visit: Visit, bytes: number) {
     visit.hold(bytes);
-    const session = { blobs: desk.clientFor('blobs', visit), mill: desk.mill, gate: new Gate(), readBytes };
+    const session = {
+      blobs: desk.clientFor('blobs', visit),
+      chunkThreads: desk.chunkThreads,
+      gate: new Gate(),
+      readBytes,
+    };
     return { ...session, uploader: new Uploader(session) };
   }
 
@@ -107,9 +112,9 @@ export function blobRoutes(desk: FrontDesk): Route[] {
           ...check(heldQuery, query, 'The query'),
         };
         desk.authorize(Work.method.attach, visit, hold);
-        const enclosures = new Enclosures();
-        const file = enclosures.add({ [params.name]: stream }, 'The path')?.items[0];
-        await enclosures.send(receiving(incoming), () => desk.call(Work.method.attach, { ...hold, file }, visit));
+        const pendingFiles = new PendingFiles();
+        const file = pendingFiles.add({ [params.name]: stream }, 'The path')?.items[0];
+        await pendingFiles.send(receiving(incoming), () => desk.call(Work.method.attach, { ...hold, file }, visit));
         return '{}';
       },
     },

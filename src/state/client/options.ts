@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Enclosures } from '../../blobs/client/enclosures.js';
+import type { PendingFiles } from '../../blobs/client/pending-files.js';
 import type { Source } from '../../blobs/client/source.js';
 import { type Fence, fence } from '../../placement/client/fence.js';
 import type { Duration } from '../../support/duration.js';
@@ -39,11 +39,11 @@ export function toWrite(key: string, value: unknown, what: string): KeyWrite {
 export function applyOptions(
   write: KeyWrite,
   { ttl, files }: z.output<typeof putOptions>,
-  enclosures: Enclosures,
+  pendingFiles: PendingFiles,
   where: string,
 ): void {
   if (ttl !== undefined) write.ttlMs = ttl;
-  if (files !== undefined) write.files = enclosures.add(files, where);
+  if (files !== undefined) write.files = pendingFiles.add(files, where);
 }
 
 /** Most items have just a key and a value, and checking for more takes as long as storing one. */

@@ -1,5 +1,5 @@
-import { Enclosures } from '../../blobs/client/enclosures.js';
 import { type BlobFiles, toBlobFiles } from '../../blobs/client/file.js';
+import { PendingFiles } from '../../blobs/client/pending-files.js';
 import { abortError, demand, WaybillError } from '../../support/errors.js';
 import { limits } from '../../support/limits.js';
 import { quote } from '../../support/names.js';
@@ -57,9 +57,9 @@ export class State {
     return this.#session.gate.pass(() => {
       const write = toWrite(this.#key(key), value, 'The value');
       if (options === undefined) return this.#courier.write([write], undefined);
-      const [given, enclosures] = [check(putOptions, options, 'put()'), new Enclosures()];
-      applyOptions(write, given, enclosures, 'put()');
-      return enclosures.send(this.#session, () => this.#courier.write([write], given.fence));
+      const [given, pendingFiles] = [check(putOptions, options, 'put()'), new PendingFiles()];
+      applyOptions(write, given, pendingFiles, 'put()');
+      return pendingFiles.send(this.#session, () => this.#courier.write([write], given.fence));
     });
   }
 
@@ -75,17 +75,17 @@ export class State {
         );
       }
 
-      const enclosures = new Enclosures();
+      const pendingFiles = new PendingFiles();
       let weight = 0;
       const writes = Array.from(entries, (entry, index) => {
         const item = readItem(entry, index);
         const write = toWrite(this.#key(item.key), item.value, `The value of item ${index}`);
-        applyOptions(write, item, enclosures, 'putMany()');
+        applyOptions(write, item, pendingFiles, 'putMany()');
         weight += weightOf(write) + write.key.length;
         checkSize(weight, 'The total of one putMany()', limits.maxBytesPerAdd);
         return write;
       });
-      await enclosures.send(this.#session, () => this.#courier.write(writes, fence));
+      await pendingFiles.send(this.#session, () => this.#courier.write(writes, fence));
     });
   }
 
