@@ -66,6 +66,8 @@ test('revoking its token ends a tunnel that lies idle', async () => {
 test('a tunnel whose replies are not read stops being read', async () => {
   const place = await ServedPlace.start();
   const { stream, send } = openTunnel(place, place.server.token);
+  // Until its first read, grpc-js takes in all that comes.
+  stream.read();
   for (const _ of range(600)) send(range(1000).map(() => ({ path: '/a-path-that-is-not-there'.repeat(2) })));
   let before;
   do {
