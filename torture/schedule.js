@@ -24,6 +24,12 @@ const mostAtOnce = 3;
 /** In this part of a run no process is killed, so that a leak has time to show. */
 const spared = { from: 0.3, to: 0.7 };
 
+/**
+ * A crash makes PostgreSQL forget its count of dead rows, so one that crashes every few seconds never vacuums. This
+ * many other faults come between two that bring it down.
+ */
+const databaseRest = 15;
+
 /** Deals `items` in random order, again and again. */
 function* deck(items, random) {
   for (;;) {
@@ -57,13 +63,17 @@ export async function torment(world, { seed, faults, jobs }, { history, tally, s
     underWay.delete(fault);
   }
 
-  for (let tries = 0; ; ) {
+  for (let [tries, restUntil] = [0, 0]; ; ) {
     await until(() => expected() < faults || underWay.size === 0);
     const progress = expected() / faults;
     if (progress >= 1 && !names.some(isMissing)) break;
     const kind = draws.next().value;
     const [fault, strength] = [decks[kind].next().value, random()];
     if (progress >= 1 ? !isMissing(kind) : fault.kills && progress > spared.from && progress < spared.to) continue;
+    if (fault.holds.includes('database')) {
+      if (tries < restUntil && !isMissing(kind)) continue;
+      restUntil = tries + 1 + databaseRest;
+    }
     if (++tries > 2 * faults + 20) throw new Error(`Too few faults take effect: ${JSON.stringify(tally.faults)}`);
 
     await until(() => tally.added >= Math.min(progress, 1) * jobs && underWay.size < mostAtOnce && isFree(fault));
