@@ -5,8 +5,8 @@ import { torment } from './schedule.js';
 import { startWitness } from './witness.js';
 import { buildWorld } from './world.js';
 
-/** A run that makes no progress for this long has hung. */
-const hungMs = 120_000;
+/** A run that makes no progress for this long has hung. It is longer than any backoff. */
+const hungMs = 360_000;
 
 /** Plays the story under faults, lets it come to its end, and leaves all that happened in the history's file. */
 export async function runCampaign(settings, { folder, product, historyPath, tally, interrupted }) {

@@ -26,7 +26,7 @@ export class BackgroundSends {
     return this.#running.size;
   }
 
-  /** Does nothing if one of this name is under provenance. */
+  /** Does nothing if one of this name is under way. */
   start(name: string, settings: string, work: (signal: AbortSignal) => Promise<void>): void {
     const { db, report } = this.#context;
     if (this.#running.has(name) || db.closing.aborted) return;
