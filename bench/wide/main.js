@@ -1,4 +1,4 @@
-// node bench/wide/main.js [--seed TEXT] [--scale FACTOR] [--through INTERFACES] [PATTERN]
+// npm run wide -- [--seed TEXT] [--scale FACTOR] [--through INTERFACES] [PATTERN]
 // Times each task whose title matches, through each interface, at a small, a usual and ten times the usual size.
 import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
