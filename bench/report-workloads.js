@@ -6,6 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { envelopeOf, layerOf } from '../test/support/envelopes.js';
 import { pickupsDuring } from './blob-workloads.js';
+import { inParallel } from './callers.js';
 import { addsOnly, timed } from './workloads.js';
 
 const label = { topic: 'bench', crowd: 'linux', day: new Date().toISOString().slice(0, 10) };
@@ -22,21 +23,11 @@ function fakeReports(count, topic = label.topic) {
   }));
 }
 
-async function inParallel(callers, count, work) {
-  const results = [];
-  let next = 0;
-  const caller = async () => {
-    for (let n = next++; n < count; n = next++) results[n] = await work(n);
-  };
-  await Promise.all(Array.from({ length: callers }, caller));
-  return results;
-}
-
 /** Gives the way to submit the envelopes that are left after a warm-up. */
 async function prepareIntake(client) {
   const key = await client.declare('shuffler', label.topic);
-  const envelopes = await inParallel(64, warmUp + measured, () => envelopeOf(fakeReports(1), key));
-  const submit = (count) => inParallel(client.callers, count, () => client.submit(envelopes.pop()));
+  const envelopes = await inParallel(Array(warmUp + measured), () => envelopeOf(fakeReports(1), key), 64);
+  const submit = (count) => inParallel(Array(count), () => client.submit(envelopes.pop()), client.callers);
   await submit(warmUp);
   return () => submit(measured);
 }
@@ -53,8 +44,10 @@ export async function analyze(client) {
   const key = await client.declare('analyzer', label.topic);
   const binding = Buffer.from(`${label.topic}\n${label.crowd}\n${label.day}\n`);
   const total = warmUp + measured;
-  const reports = await inParallel(64, total, (n) =>
-    layerOf(Buffer.from(`"theme-${n % 20}"`.padEnd(64)), key, binding),
+  const reports = await inParallel(
+    Array(total),
+    (_, n) => layerOf(Buffer.from(`"theme-${n % 20}"`.padEnd(64)), key, binding),
+    64,
   );
   const release = randomUUID();
   const deliver = async (from, to) => {
@@ -80,7 +73,7 @@ export async function fillTopic({ waybill: { shuffler } }, { topic, reports, url
   await shuffler.configure(topic, { to: { url } });
   const key = await shuffler.publicKey();
   const submit = async () => shuffler.submit(await envelopeOf(fakeReports(1000, topic), key));
-  return reports / (await timed(() => inParallel(2, reports / 1000, submit)))[0];
+  return reports / (await timed(() => inParallel(Array(reports / 1000), submit, 2)))[0];
 }
 
 /** Another process fills one bucket. Its release is timed from the tick until its last batch has been deleted. */

@@ -6,7 +6,7 @@ import { createInterface } from 'node:readline';
 import { Readable } from 'node:stream';
 import { buffer, json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { callers, count } from './callers.js';
+import { callers, count } from '../callers.js';
 
 /** The routes that are made for curl, and the JSON gateway where there is none. */
 export function httpDoor({ httpUrl, token }) {

@@ -1,4 +1,4 @@
-import { callers, count } from './callers.js';
+import { callers, count } from '../callers.js';
 
 /** Each thing that a task may do, by the library. The other interfaces do the same things under the same names. */
 export function libraryDoor(waybill) {

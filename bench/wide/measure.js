@@ -2,10 +2,10 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { inParallel } from '../callers.js';
 import { connect } from '../contenders/waybill.js';
 import { startSink } from '../servers.js';
 import { timed } from '../workloads.js';
-import { inParallel } from './callers.js';
 import { commandDoor } from './commands.js';
 import { httpDoor } from './http.js';
 import { createInputs } from './inputs.js';

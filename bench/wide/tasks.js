@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { open } from '../../dist/index.js';
 import { seal } from '../../dist/report.js';
-import { inParallel } from './callers.js';
+import { inParallel } from '../callers.js';
 
 // A task is given its size `n`, a `name` of its own, `inputs`, and the library to set things up with. It gives the
 // step to time, as one of these two. An interface that lacks the method has no figure.
