@@ -1,14 +1,12 @@
 import type BetterSqlite3 from 'better-sqlite3';
 import type { CompiledQuery } from 'kysely';
 import { getOrCreate } from '../../support/groups.js';
-import { toCamelCase } from '../builder.js';
 import { type Row, Slot } from '../statement.js';
 import { RowsSlot, rowsMarker } from './dialect.js';
+import { type Execute, prepareReader } from './rows.js';
 
 /** Bulk rows go in runs of these lengths: long runs halve the cost of a row, and few keep preparing cheap. */
 const runLengths = [64, 16, 4, 1];
-
-type Execute = (values: unknown[]) => Row[];
 
 /** One compiled query, ready to run on one connection. */
 export class Prepared {
@@ -55,24 +53,11 @@ export class Prepared {
       .replace(rowsMarker, `values ${Array(runLength).fill(tuple)}`)
       // Any failure ends the transaction anyway. Told so, SQLite keeps no journal to undo one statement.
       .replace(/^(insert|update) /, '$1 or rollback ');
-    const statement = this.#connection.prepare<unknown[], unknown[]>(text);
-    if (!statement.reader) {
-      return (values) => {
-        statement.run(...values);
-        return [];
-      };
-    }
-    const names = statement.columns().map(({ name }) => toCamelCase(name));
-    statement.raw();
-    return (values) => toRows(names, statement.all(...values));
+    const statement = this.#connection.prepare(text);
+    if (statement.reader) return prepareReader(statement);
+    return (values) => {
+      statement.run(...values);
+      return [];
+    };
   }
-}
-
-/** Turns rows of values into objects, which is faster than having the driver do it. */
-function toRows(names: readonly string[], tuples: readonly unknown[][]): Row[] {
-  return tuples.map((values) => {
-    const row: Row = {};
-    for (let index = 0; index < names.length; index++) row[names[index] as string] = values[index];
-    return row;
-  });
 }
