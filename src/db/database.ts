@@ -48,6 +48,11 @@ export class Database {
     return this.writeMerged(async (tx) => [await rule(tx)], undefined);
   }
 
+  /** Like `write`, for a rule that takes far longer than a commit, and so had better run beside another than before it. */
+  writeLengthy<Result>(rule: Rule<Result>): Promise<Result> {
+    return this.#gate.pass(() => this.#commits.submit(async (tx) => [await rule(tx)], undefined, true));
+  }
+
   /** Like `write`, but `rule` runs once for all the inputs that share the commit. */
   writeMerged<Input, Result>(rule: MergedRule<Input, Result>, input: Input): Promise<Result> {
     return this.#gate.pass(() => this.#commits.submit(rule, input));

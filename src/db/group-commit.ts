@@ -11,6 +11,7 @@ type AnyRule = MergedRule<unknown, unknown>;
 interface Write {
   rule: AnyRule;
   input: unknown;
+  lengthy: boolean;
   result?: unknown;
   resolve(result: unknown): void;
   reject(error: unknown): void;
@@ -33,9 +34,10 @@ export class GroupCommit {
     this.#transact = transact;
   }
 
-  submit<Input, Result>(rule: MergedRule<Input, Result>, input: Input): Promise<Result> {
+  /** Two writes that are each `lengthy` take a lane each, if there is one to spare. */
+  submit<Input, Result>(rule: MergedRule<Input, Result>, input: Input, lengthy = false): Promise<Result> {
     return new Promise((resolve, reject) => {
-      this.#waiting.push({ rule: rule as AnyRule, input, resolve, reject });
+      this.#waiting.push({ rule: rule as AnyRule, input, lengthy, resolve, reject });
       this.#schedule();
     });
   }
@@ -46,15 +48,19 @@ export class GroupCommit {
     setImmediate(() => {
       this.#scheduled = false;
       const group = this.#takeGroup();
-      if (group.length > 0) void this.#runLane(group);
+      if (group.length === 0) return;
+      void this.#runLane(group);
+      this.#schedule();
     });
   }
 
   #takeGroup(): Write[] {
     const group: Write[] = [];
     const rest: Write[] = [];
+    let lengthyRoom = this.#freeLanes > 1 ? 1 : Infinity;
     for (const write of this.#waiting) {
-      (group.length < batchLimits.items && !this.#running.has(write.rule) ? group : rest).push(write);
+      const fits = group.length < batchLimits.items && !this.#running.has(write.rule);
+      (fits && (!write.lengthy || lengthyRoom-- > 0) ? group : rest).push(write);
     }
     this.#waiting = rest;
     return group;

@@ -65,7 +65,7 @@ export const migrations: Migration[] = [
       schema.createIndex('jobsEnded').on('jobs').columns(['queue', 'state', 'finishedAt', 'seq']).where(isEnded),
       schema.createIndex('jobsSuspect').on('jobs').columns(readyOrder).where(isSuspect),
       schema.createIndex('jobsBlocked').on('jobs').columns(['queue', 'runAt', 'seq']).where(inState('blocked')),
-      schema.createIndex('jobsInLine').on('jobs').columns(['queue', 'line', 'turn', 'seq']).where(isInLine),
+      schema.createIndex('jobsInLine').on('jobs').columns(['line', 'queue', 'turn', 'seq']).where(isInLine),
       schema.createIndex('jobsExpiring').on('jobs').column('startBy').where(canExpire),
       schema.createIndex('jobsDelayedOfQueue').on('jobs').columns(['queue', 'token', 'seq']).where(inState('delayed')),
       schema

@@ -16,10 +16,15 @@ import { recordReport } from './rules/report.js';
 import { releaseStrays, review } from './rules/review.js';
 import { topics } from './topics.js';
 
+/** This many outcomes keep PostgreSQL busy for some milliseconds. */
+const lengthyOutcomes = 128;
+
 export function workService(context: Context, idleWorkers: IdleWorkers): Implementation<typeof Work> {
   const { db, clock, random } = context;
   const exchangeNow = (request: ExchangeRequest, { caller }: Call) =>
-    db.write((tx) => exchange(tx, caller, request, random));
+    db[request.outcomes.length < lengthyOutcomes ? 'write' : 'writeLengthy']((tx) =>
+      exchange(tx, caller, request, random),
+    );
 
   async function exchangeWhenReady(request: ExchangeRequest, call: Call, signal: AbortSignal) {
     const arrivedAt = clock.now();

@@ -35,6 +35,20 @@ onEachDatabase((newPlace) => {
     expect(new Set(transactions).size).toBe(1);
   });
 
+  test('two lengthy writes take a lane each, if the database has more than one', async () => {
+    const place = newPlace();
+    const db = await openDatabase(place);
+    const transactions = await Promise.all(range(2).map(() => db.writeLengthy((tx) => tx)));
+    expect(new Set(transactions).size).toBe(place.url.startsWith('postgres') ? 2 : 1);
+  });
+
+  test('sorted rows come in their order, and only those within the limit', async () => {
+    const db = await openDatabase(newPlace());
+    await db.write((tx) => [...'caebd'].map((text) => tx.run(insertNote, { text })));
+    const selectLast = statement((db) => db.selectFrom('notes').select('text').orderBy('text', 'desc').limit(2));
+    expect(await db.read((tx) => tx.all(selectLast, {}))).toEqual([{ text: 'e' }, { text: 'd' }]);
+  });
+
   test('a rule that throws fails alone, and has written nothing', async () => {
     const db = await openDatabase(newPlace());
     const write = (text) =>

@@ -1,10 +1,9 @@
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import BetterSqlite3 from 'better-sqlite3';
-import { durablePragmas } from './file.js';
 
 const port = parentPort as MessagePort;
-const connection = new BetterSqlite3(workerData, { fileMustExist: true });
-for (const pragma of durablePragmas) connection.exec(`pragma ${pragma}`);
+const connection = new BetterSqlite3(workerData.file, { fileMustExist: true });
+for (const pragma of workerData.pragmas) connection.exec(`pragma ${pragma}`);
 
 port.on('message', (command: 'checkpoint' | 'close') => {
   if (command === 'close') {

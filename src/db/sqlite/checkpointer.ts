@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import type { Report } from '../../support/errors.js';
+import { durablePragmas } from './file.js';
 
 /** Each checkpoint costs two syncs, so they are spaced out. */
 const intervalMs = 50;
@@ -38,7 +39,7 @@ export class Checkpointer {
 
   #start(): Worker {
     const thread = new Worker(new URL('./checkpointer-thread.js', import.meta.url), {
-      workerData: this.#file,
+      workerData: { file: this.#file, pragmas: durablePragmas },
       execArgv: [],
     });
     this.#exited = once(thread, 'exit').catch(this.#report);

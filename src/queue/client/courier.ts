@@ -134,7 +134,8 @@ export class Courier {
 
     if (this.#unsent.length + started.length > 0) {
       const length = batchLength(this.#unsent, (outcome) => outcome.error?.length ?? weightOf(outcome));
-      const outcomes = this.#unsent.splice(0, length);
+      // Two exchanges share the work evenly, since the database may run them side by side.
+      const outcomes = this.#unsent.splice(0, this.#inOrder ? length : Math.min(length, maxTake));
       const trip = { outcomes, take: this.#inOrder && this.#unsent.length > 0 ? 0 : take };
       void this.#travel(trip, { started, ahead: take - free });
     } else if ((this.#dry ? free : take) === 0 || polling) return;

@@ -36,7 +36,6 @@ export type Provenance = Pick<JobRow, 'origin' | 'sender' | 'owed'>;
 type NewRow = ReturnType<typeof toRow>;
 
 const own = { id: 'id', data: 'text?' } as const;
-const ties = { line: 'text?', turn: 'integer?', alias: 'text?', awaiting: 'integer?' } as const;
 const traits = {
   queue: 'text',
   owner: 'text',
@@ -46,7 +45,10 @@ const traits = {
   startBy: 'integer?',
   outsideBytes: 'integer',
   settings: 'text?',
+  turn: 'integer?',
+  awaiting: 'integer?',
 } as const;
+const names = { line: 'text?', alias: 'text?' } as const;
 
 const insertWith = <const Columns extends InputColumns>(varying: Columns, shared: string[]) =>
   bulk(varying, (db, input, $: Params<Row>) =>
@@ -58,9 +60,9 @@ const insertWith = <const Columns extends InputColumns>(varying: Columns, shared
 
 /** Jobs added together mostly share their traits, and passing those once saves a third of the insert. */
 const insertsWith = (varying: InputColumns, shared: string[]) => ({
-  varied: insertWith({ ...varying, ...ties, ...traits }, shared),
+  varied: insertWith({ ...varying, ...names, ...traits }, shared),
   alike: insertWith(varying, [...shared, ...Object.keys(traits)]),
-  alikeTied: insertWith({ ...varying, ...ties }, [...shared, ...Object.keys(traits)]),
+  alikeNamed: insertWith({ ...varying, ...names }, [...shared, ...Object.keys(traits)]),
 });
 
 const insertLocal = insertsWith(own, ['createdAt']);
@@ -77,8 +79,8 @@ export function insertJobs(tx: Transaction, entries: Entry[], provenance?: Prove
   if (!first) return;
 
   const alike = rows.every((row) => areAlike(row, first));
-  const tied = rows.some(({ line, alias, awaiting }) => (line ?? alias ?? awaiting) !== null);
-  const insert = (provenance ? insertReceived : insertLocal)[alike ? (tied ? 'alikeTied' : 'alike') : 'varied'];
+  const named = rows.some(({ line, alias }) => (line ?? alias) !== null);
+  const insert = (provenance ? insertReceived : insertLocal)[alike ? (named ? 'alikeNamed' : 'alike') : 'varied'];
   tx.run(insert, { ...first, ...provenance, createdAt: tx.now, rows });
   storePayloads(tx, entries);
   for (const [state, jobs] of groupBy(rows, ({ state }) => state)) admit(tx, state, jobs);
@@ -126,6 +128,8 @@ function areAlike(a: NewRow, b: NewRow): boolean {
     a.runAt === b.runAt &&
     a.startBy === b.startBy &&
     a.outsideBytes === b.outsideBytes &&
-    a.settings === b.settings
+    a.settings === b.settings &&
+    a.turn === b.turn &&
+    a.awaiting === b.awaiting
   );
 }

@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
-import { sql } from 'kysely';
+import { type Expression, sql } from 'kysely';
+import type { Dialect } from '../../db/dialect.js';
 import { type Params, rowRef } from '../../db/statement.js';
 import { Backlog, type Transaction } from '../../db/transaction.js';
 import { tryLock } from '../../db/try-lock.js';
@@ -28,29 +29,34 @@ type OfQueue = Params<{ queue: string; lock: string }>;
 const isLaterOrSent = sql<boolean>`coalesce(turn, ${sql.lit(turns.come)}) in (${sql.lit(turns.later)}, ${sql.lit(turns.sent)})`;
 
 /** Its last conditions are spelled so that they match no partial index, which a planner might then scan. */
-export const lockHeads = bulk({ line: 'text' }, (db, input, $: Params<{ queue: string }>, dialect) => {
-  const key = sql.ref(dialect.primaryKey('seq', 'id'));
-  const heads = db
-    .selectFrom(input)
-    .select(
-      db
-        .selectFrom('jobs')
-        .select(sql`case when ${isLaterOrSent} then ${key} end`.as('key'))
-        .where(isInLine)
-        .where('queue', '=', $.queue)
-        .where(sql<boolean>`line = input.line`)
-        .orderBy('turn')
-        .orderBy('seq')
-        .limit(sql.lit(1))
-        .as('head'),
-    );
-  return db
-    .selectFrom('jobs')
-    .select([rowRef(dialect), 'id', 'runAt', 'holder', 'line'])
-    .where(dialect.amongRows(dialect.primaryKey('seq', 'id'), heads))
-    .where(sql<boolean>`${isLaterOrSent} and coalesce(awaiting, 0) = 0`)
-    .modifyEnd(dialect.lock);
-});
+const headsIf = <Values>(allowed: (dialect: Dialect, $: Params<Values>) => Expression<unknown>) =>
+  bulk({ line: 'text' }, (db, input, $: Params<{ queue: string } & Values>, dialect) => {
+    const key = sql.ref(dialect.primaryKey('seq', 'id'));
+    const heads = db
+      .selectFrom(input)
+      .select(
+        db
+          .selectFrom('jobs')
+          .select(sql`case when ${isLaterOrSent} then ${key} end`.as('key'))
+          .where(isInLine)
+          .where('queue', '=', $.queue)
+          .where(sql<boolean>`line = input.line`)
+          .orderBy('turn')
+          .orderBy('seq')
+          .limit(sql.lit(1))
+          .as('head'),
+      );
+    return db
+      .selectFrom('jobs')
+      .select([rowRef(dialect), 'id', 'runAt', 'holder', 'line'])
+      .where(sql<boolean>`(select ${allowed(dialect, $)})`)
+      .where(dialect.amongRows(dialect.primaryKey('seq', 'id'), heads))
+      .where(sql<boolean>`${isLaterOrSent} and coalesce(awaiting, 0) = 0`)
+      .modifyEnd(dialect.lock);
+  });
+
+export const lockHeads = headsIf(() => sql`true`);
+const lockHeadsInTurn = headsIf<{ lock: string }>((dialect, $) => dialect.tryLock($.lock));
 
 const insertNudge = statement((db, $: Params<{ queue: string; lines: string }>) =>
   db.insertInto('lineNudges').values({ queue: $.queue, lines: $.lines }),
@@ -80,16 +86,24 @@ const takeNudges = statement((db, $: OfQueue, dialect) =>
  */
 export async function advanceLines(tx: Transaction, queue: string, lines: Set<string>): Promise<number> {
   const lock = `lines ${queue}`;
-  const [nudges, locked] = await Promise.all([tx.all(takeNudges, { queue, lock }), tryLock(tx, lock)]);
+  const headsOf = (some: Iterable<string>) =>
+    tx.all(lockHeadsInTurn, { queue, lock, rows: [...some].map((line) => ({ line })) });
+  // These cross together, and each does nothing without the lock. The heads are read after it has been taken.
+  const [nudges, locked, heads] = await Promise.all([
+    tx.all(takeNudges, { queue, lock }),
+    tryLock(tx, lock),
+    headsOf(lines),
+  ]);
   if (!locked) {
     for (const batch of inBatches([...lines], () => 0)) tx.run(insertNudge, { queue, lines: JSON.stringify(batch) });
     if (lines.size > 0) tx.notify(topics.nudged);
     return 0;
   }
 
-  for (const nudge of nudges) for (const line of JSON.parse(nudge.lines)) lines.add(line);
-  const rows = [...lines].map((line) => ({ line }));
-  const [here, away] = partition(await tx.all(lockHeads, { queue, rows }), ({ holder }) => holder === null);
+  const nudged = new Set(
+    nudges.flatMap((nudge): string[] => JSON.parse(nudge.lines)).filter((line) => !lines.has(line)),
+  );
+  const [here, away] = partition(heads.concat(await headsOf(nudged)), ({ holder }) => holder === null);
   letGo(
     tx,
     here.map(({ ref, id, runAt }) => ({ ref, id, runAt, queue, state: 'blocked' as const })),

@@ -7,6 +7,7 @@ import { liveMembers, membersOfClient } from '../../placement/rules/members.js';
 import { setIdleTimeout } from '../../placement/rules/pools.js';
 import { ownerLookup } from '../../placement/rules/settled-owner.js';
 import type { MemberRow } from '../../placement/tables.js';
+import { partition } from '../../support/groups.js';
 import { randomNumberId } from '../../support/ids.js';
 import type { Caller } from '../../support/service.js';
 import { bulk } from '../tables.js';
@@ -14,7 +15,7 @@ import { topics } from '../topics.js';
 import { lockNextOfSticky, type Order, type ReadyJob } from './ready.js';
 
 // A sticky queue has a pool of its own, whose members are the clients that work it. A ready job is
-// routed to its key's owner by the first claim that meets it.
+// routed to its key's owner by the first other client whose claim meets it.
 
 const poolPrefix = '#sticky/';
 /** A key that has had no job for this long is forgotten. */
@@ -45,32 +46,27 @@ export async function lockNextSticky(tx: Transaction, caller: Caller, clientId: 
   const lockOpen = routed.length > 0 ? lockNextOfSticky.openOrdered : lockNextOfSticky.open;
   const wanted = { ...order, ...ownerLookup(pool, tx.now, idleMs), take: Math.max(take, leastRouted) };
   const open = await tx.all(lockOpen, wanted);
-  const routes = await routesOf(tx, pool, members, open);
+  const clients = await settleOwners(tx, pool, members, open);
 
-  const ours = open.filter((job) => (routes.get(job) ?? clientId) === clientId);
-  const taken = (routed.length > 0 ? [...routed, ...ours].sort(inReadyOrder) : ours).slice(0, take);
-  for (const job of taken) routes.delete(job);
-  tx.run(updateRoutes, { rows: [...routes].map(([{ ref }, route]) => ({ ref, route })) });
-  if (routes.size > 0) tx.notify(topics.ready(queue));
-  return taken;
+  const [ours, others] = partition(open, ({ member }) => (clients.get(member) ?? clientId) === clientId);
+  if (others.length > 0) {
+    tx.run(updateRoutes, { rows: others.map(({ ref, member }) => ({ ref, route: clients.get(member) as number })) });
+    tx.notify(topics.ready(queue));
+  }
+  return (routed.length > 0 ? [...routed, ...ours].sort(inReadyOrder) : ours).slice(0, take);
 }
 
-/** The client that each keyed job belongs to. Keys without a live owner are given one. */
-async function routesOf(tx: Transaction, pool: string, members: MemberRow[], jobs: ReadyJob[]) {
+/** Sets the `member` of each keyed job whose key has no live owner. Gives the client of each live member. */
+async function settleOwners(tx: Transaction, pool: string, members: MemberRow[], jobs: ReadyJob[]) {
   const clients = new Map<unknown, number | null>(members.map(({ id, clientId }) => [id, clientId]));
-  const routes = new Map<ReadyJob, number>();
-  const unsettled: ReadyJob[] = [];
-  for (const job of jobs) {
-    const client = clients.get(job.member);
-    if (client) routes.set(job, client);
-    else if (job.line !== null) unsettled.push(job);
-  }
-
+  const unsettled = jobs.filter(({ line, member }) => line !== null && !clients.has(member));
   const wishes = unsettled.map(({ line }) => ({ key: line as string, labels: [] }));
   for (const [index, owner] of (await assignKeys(tx, pool, wishes)).entries()) {
-    if (typeof owner !== 'string') routes.set(unsettled[index] as ReadyJob, owner.member.clientId as number);
+    if (typeof owner === 'string') continue;
+    (unsettled[index] as ReadyJob).member = owner.member.id;
+    clients.set(owner.member.id, owner.member.clientId);
   }
-  return routes;
+  return clients;
 }
 
 /** The client's places in the pools of sticky queues other than those that it still works. */
