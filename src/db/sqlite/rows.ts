@@ -26,7 +26,8 @@ export function prepareReader(statement: BetterSqlite3.Statement<unknown[]>): Ex
   const fields = names.map((name, index) => `${JSON.stringify(name)}: ${cells[index]}`);
   const make = compileFunction(`return { ${fields} };`, cells) as MakeRow;
 
-  if (!statement.readonly) {
+  // A write or a pragma can't be a subquery.
+  if (!statement.readonly || statement.source.startsWith('pragma')) {
     statement.raw();
     return (values) => statement.all(...values).map((row) => make(...(row as unknown[])));
   }
