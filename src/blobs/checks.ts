@@ -49,6 +49,7 @@ export const blobChecks = {
   EncodedChunk(chunk: messages.EncodedChunk) {
     checkChunk(chunk);
     demand(chunk.codec <= 1 && chunk.length <= chunk.size, 'A chunk has codec 0 or 1, and is no longer for it');
+    if (chunk.seal !== undefined) demand(isHash(chunk.seal), 'A seal is a SHA-256 in lower-case hex');
   },
 
   Parcel({ chunks, data }: messages.Parcel) {

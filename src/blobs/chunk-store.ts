@@ -53,12 +53,12 @@ export class ChunkStore {
     );
     const runs: { pack: string; start: number; at: number; length: number }[] = [];
     let end = 0;
-    const chunks = sorted.map(({ id, size, codec, pack, start, length }): EncodedChunk => {
+    const chunks = sorted.map(({ id, size, codec, pack, start, length, seal }): EncodedChunk => {
       const run = runs.at(-1);
       if (run?.pack === pack && run.start + run.length === start) run.length += length;
       else runs.push({ pack, start, at: end, length });
       end += length;
-      return { id, size, codec, start: end - length, length };
+      return { id, size, codec, start: end - length, length, seal: seal ?? undefined };
     });
 
     const data = room && end <= room.length ? room.subarray(0, end) : Buffer.allocUnsafeSlow(end);
@@ -99,6 +99,7 @@ export class ChunkStore {
         pack,
         start: base + chunk.start,
         crc: crcOf(data, chunk),
+        seal: chunk.seal ?? null,
         damaged: 0,
       }));
     });

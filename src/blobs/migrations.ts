@@ -68,6 +68,7 @@ export const migrations: Migration[] = [
         .addColumn('start', 'integer', required)
         .addColumn('length', 'integer', required)
         .addColumn('crc', types.integer, required)
+        .addColumn('seal', types.text)
         .addColumn('damaged', 'integer', required)
         .modifyEnd(storedByKey),
       schema.createIndex('chunksOfPack').on('chunks').column('pack'),

@@ -10,6 +10,7 @@ export interface ChunkRow {
   start: number;
   length: number;
   crc: number;
+  seal: string | null;
   /** 1 if they were last found to be wrong or missing, so that no put relies on them. */
   damaged: number;
 }

@@ -2,14 +2,14 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { blobChecks } from '../../dist/blobs/checks.js';
-import { decode, encode } from '../../dist/blobs/format/codecs.js';
+import { decode, decodeStrictly, encode } from '../../dist/blobs/format/codecs.js';
 import { KiB, noise, packsOf, sha256 } from '../support/content.js';
 import { assertProperty, attempt, damage, damaged } from '../support/properties.js';
 import { SqlitePlace } from '../support/targets.js';
 
 /** One that compresses, or one that doesn't. */
 const chunk = fc
-  .tuple(fc.boolean(), fc.oneof(fc.nat(40), fc.nat(20 * KiB)))
+  .tuple(fc.boolean(), fc.oneof(fc.nat(40), fc.nat(80 * KiB)))
   .map(([plain, size]) => (plain ? Buffer.alloc(size + 1, `text ${size}`) : noise(size, size + 1)));
 const chunks = fc.array(chunk, { minLength: 1, maxLength: 5 });
 
@@ -46,6 +46,23 @@ test('with its data or its list damaged, a chunk decodes to its own bytes or not
       for (const [index, hash] of hashes.entries()) expect([undefined, sha256(contents[index])]).toContain(hash);
     }),
   );
+});
+
+test('only a large chunk that compresses well is sealed, and its seal fits no other bytes or id', () => {
+  const contents = [Buffer.alloc(40 * KiB, 'a'), Buffer.alloc(40 * KiB, 'b'), Buffer.alloc(KiB), noise(1, 40 * KiB)];
+  const { data, chunks } = parcelOf(contents);
+  expect(chunks.map(({ seal }) => seal !== undefined)).toEqual([true, true, false, false]);
+
+  const [a, b] = chunks;
+  const mixed = [a, { ...b, id: a.id }, { ...a, start: b.start }];
+  expect(hashesIn({ data, chunks: mixed })).toEqual([a.id, undefined, undefined]);
+});
+
+test('a seal made over the wrong content fails a strict decoding', () => {
+  const [bytes, size] = [Buffer.alloc(40 * KiB, 'a'), 40 * KiB];
+  const { data, chunks } = encode(bytes, [{ id: sha256('another'), size, start: 0 }]);
+  expect(chunks[0].seal).toBeDefined();
+  expect(decodeStrictly(data, chunks[0], Buffer.alloc(size))).toBe(false);
 });
 
 test('any range of a blob whose pack is damaged is read exactly, or refused as DAMAGED', async () => {

@@ -107,6 +107,8 @@ onEachDatabase((newPlace) => {
     const parcel = { chunks: [{ ...chunk, length: chunk.size }], data: btoa('a bad copy') };
     expect(await call('Supply', { upload: second, parcel })).toMatchObject({ code: 'INVALID_PAYLOAD' });
     expect(await call('PutSmall', { blobs: [{ chunks: 1 }], parcel })).toMatchObject({ code: 'INVALID_PAYLOAD' });
+    const sealed = { ...parcel, chunks: [{ ...parcel.chunks[0], seal: sha256(`${chunk.id}a bad copy`) }] };
+    expect(await call('Supply', { upload: second, parcel: sealed })).toMatchObject({ code: 'INVALID_PAYLOAD' });
     expect(await call('Read', { blob: id, length: 10, first: true })).toMatchObject({ code: 'NOT_FOUND' });
     expect(await place.node.blobs.bytes(id)).toEqual(secret);
   });

@@ -7,7 +7,7 @@ import { fileError } from '../errors.js';
 type Strides = AsyncIterable<{ bytes: Uint8Array }>;
 
 /** Syncing as it goes lets the disk work while the next bytes are decoded. */
-const syncEveryBytes = 64 * 1024 * 1024;
+const syncEveryBytes = 32 * 1024 * 1024;
 
 /** Leaves the whole file at `path`, or whatever was there before. A link is followed, and a file keeps its mode. */
 export async function save(path: string, strides: Strides): Promise<void> {

@@ -17,6 +17,7 @@ const columns = {
   start: 'integer',
   length: 'integer',
   crc: 'integer',
+  seal: 'text?',
   damaged: 'integer',
 } as const;
 const chunkColumns = Object.keys(columns) as (keyof ChunkRow)[];

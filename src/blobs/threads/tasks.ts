@@ -1,5 +1,5 @@
 import { chunkBytes, cut } from '../format/chunker.js';
-import { bytesOf, decode, encode, idOf, type Span } from '../format/codecs.js';
+import { bytesOf, decode, decodeStrictly, encode, idOf, type Span } from '../format/codecs.js';
 import type { Parcel } from '../messages.js';
 
 // The heavy work on bytes. Unless they are in a shared room, they move to the task's thread for good.
@@ -42,7 +42,7 @@ export const tasks = {
   check({ data, chunks }: Parcel) {
     const room = new Uint8Array(chunkBytes.max);
     return {
-      bad: chunks.filter((chunk) => !decode(data, chunk, room.subarray(0, chunk.size))).map(({ id }) => id),
+      bad: chunks.filter((chunk) => !decodeStrictly(data, chunk, room.subarray(0, chunk.size))).map(({ id }) => id),
     };
   },
 };
