@@ -23,7 +23,6 @@ export default defineConfig({
     maxWorkers: 3,
     // Loading and warming up the package afresh for each file would take a fifth of the time.
     isolate: false,
-    env: { AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true' },
     // On a crowded machine, real processes can miss a lease or a timeout.
     retry: process.env.CI ? 1 : 0,
     testTimeout: 60_000,

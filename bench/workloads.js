@@ -140,7 +140,7 @@ export async function crowded(client, { state }) {
 
   const make = payloads(200);
   const options = state === 'delayed' ? { delay: '1d' } : {};
-  for (let n = 0; n < 1_000_000; )
+  for (let n = 0; n < 1_000_000;)
     await queue.addMany(Array.from({ length: 1000 }, () => ({ data: make(n++), ...options })));
   if (state === 'done') await workJobs(client, 1_000_000, 64);
 

@@ -23,7 +23,7 @@ export function bundle(entry) {
       ssr: `dist/${entry}`,
       outDir: 'dist',
       emptyOutDir: false,
-      target: 'node20',
+      target: 'node26',
       license: { fileName: `${folder}/LICENSES.md` },
       rolldownOptions: { output: { entryFileNames: entry, chunkFileNames: `${folder}/[name].js` } },
     },

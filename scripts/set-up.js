@@ -13,7 +13,7 @@ const npm = (command, cwd) => execSync(`npm ${command}`, { cwd, stdio: ['ignore'
 for (const folder of ['.', ...process.argv.slice(2)]) {
   const installed = modified(join(folder, 'node_modules/.package-lock.json'));
   if (installed >= modified(join(folder, 'package-lock.json'))) continue;
-  console.error('Installing dependencies. That takes a few silent minutes if a native module has to be compiled.');
+  console.error('Installing dependencies. That takes a silent minute or so if a native module has to be compiled.');
   npm('ci --include=dev', folder);
 }
 

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { resolveOpen } from '../dist/open-options.js';
 import { assertProperty, attempt, textFrom } from './support/properties.js';
@@ -8,8 +8,8 @@ const place = fc
   .tuple(fc.constantFrom(...starts), textFrom(['host', 'user:hunter2@', '%2F', '%', ...'/:?#[\0 '], 5))
   .map((parts) => parts.join(''));
 
-test('any target is taken as its kind or refused, with no password in the message', () => {
-  assertProperty(
+test('any target is taken as its kind or refused, with no password in the message', async () => {
+  await assertProperty(
     fc.property(place, (url) => {
       const { value, error } = attempt(() => resolveOpen(url, { token: 'secret' }));
       if (error) return void expect(error.message).not.toContain('hunter2');
@@ -22,8 +22,8 @@ test('any target is taken as its kind or refused, with no password in the messag
   );
 });
 
-test('any place for blobs is a bucket, a folder or refused, and a mistyped URL is never a folder', () => {
-  assertProperty(
+test('any place for blobs is a bucket, a folder or refused, and a mistyped URL is never a folder', async () => {
+  await assertProperty(
     fc.property(place, (blobs) => {
       const { value, error } = attempt(() => resolveOpen('data', { blobs }).engine.blobs);
       if (error) expect(error.code).toBe('INVALID_ARGUMENT');

@@ -63,7 +63,7 @@ export async function torment(world, { seed, faults, jobs }, { history, tally, s
     underWay.delete(fault);
   }
 
-  for (let [tries, restUntil] = [0, 0]; ; ) {
+  for (let [tries, restUntil] = [0, 0]; ;) {
     await until(() => expected() < faults || underWay.size === 0);
     const progress = expected() / faults;
     if (progress >= 1 && !names.some(isMissing)) break;

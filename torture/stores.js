@@ -64,7 +64,7 @@ export async function postgresStore(disk, atEnd) {
       `select pg_database_size('postgres') as all, pg_total_relation_size('waybill.${receipts}') as receipts`,
     );
     let bytes = sizes.all - sizes.receipts;
-    for (let page = { IsTruncated: true }; page.IsTruncated; ) {
+    for (let page = { IsTruncated: true }; page.IsTruncated;) {
       page = await s3.client.listObjectsV2({ Bucket: 'test', ContinuationToken: page.NextContinuationToken });
       for (const { Size } of page.Contents ?? []) bytes += Size;
     }

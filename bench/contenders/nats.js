@@ -1,8 +1,9 @@
-import { AckPolicy, connect as connectNats, RetentionPolicy, StorageType } from 'nats';
+import { AckPolicy, jetstream, jetstreamManager, RetentionPolicy, StorageType } from '@nats-io/jetstream';
+import { connect as connectNats } from '@nats-io/transport-node';
 
 export async function connect({ port, run }) {
   const connection = await connectNats({ servers: `127.0.0.1:${port}` });
-  const manager = await connection.jetstreamManager();
+  const manager = await jetstreamManager(connection);
   await manager.streams.add({
     name: run,
     subjects: [run],
@@ -14,7 +15,7 @@ export async function connect({ port, run }) {
     ack_policy: AckPolicy.Explicit,
     max_ack_pending: 20_000,
   });
-  const stream = connection.jetstream();
+  const stream = jetstream(connection);
   const consumer = await stream.consumers.get(run, 'workers');
   const add = (data) => stream.publish(run, JSON.stringify(data));
 

@@ -33,7 +33,7 @@ export function httpDoor({ httpUrl, token }) {
   /** `read` gives a page's length, and the cursor of the next if there is one. */
   async function countPages(read) {
     let total = 0;
-    for (let cursor; ; ) {
+    for (let cursor; ;) {
       const [length, next] = await read(cursor);
       total += length;
       if (!next) return total;
@@ -42,7 +42,7 @@ export function httpDoor({ httpUrl, token }) {
   }
 
   async function workEach(queue, total, settle) {
-    for (let left = total; left > 0; ) {
+    for (let left = total; left > 0;) {
       const { jobs: claimed } = await call('POST', `/v1/queues/${queue}/claim?max=${callers}`);
       await Promise.all(claimed.map(settle));
       left -= claimed.length;

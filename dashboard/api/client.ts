@@ -48,7 +48,7 @@ export async function post<Reply>(path: string, body: object = {}): Promise<Repl
 export async function* stream<Reply>(path: string, body: object): AsyncIterable<Reply> {
   const reader = (await send(path, body)).body?.pipeThrough(new TextDecoderStream()).getReader();
   try {
-    for (let rest = ''; ; ) {
+    for (let rest = ''; ;) {
       const piece = (await reader?.read().catch(unanswered))?.value;
       if (piece === undefined) return;
       const lines = (rest + piece).split('\n');

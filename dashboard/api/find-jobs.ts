@@ -22,7 +22,7 @@ export interface Found {
 export async function findJobs(queue: string, text: string, from: Place, loading: Loading<Found>): Promise<Found> {
   let { states, after } = from;
   let jobs: JobBrief[] = [];
-  for (let searched = 0; states.length > 0 && jobs.length < pageLength && !loading.signal.aborted; ) {
+  for (let searched = 0; states.length > 0 && jobs.length < pageLength && !loading.signal.aborted;) {
     const page = await api.monitor.searchJobs({ queue, state: states[0], text, after, take: pageLength - jobs.length });
     jobs = [...jobs, ...page.jobs];
     searched += page.searched;

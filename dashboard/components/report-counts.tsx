@@ -1,4 +1,3 @@
-import { groupBy } from '../../src/support/groups.js';
 import type { ValueCount } from '../api/messages.js';
 import { count, shortCount, sum, utcDay } from '../lib/format.js';
 import { Chart } from './chart.js';
@@ -20,7 +19,7 @@ const labelOf = (json: string) => (json.startsWith('"') && json !== '""' ? JSON.
 
 /** Commonest first. */
 function ranked(counts: ValueCount[], nameOf: (count: ValueCount) => string) {
-  return [...groupBy(counts, nameOf)]
+  return [...Map.groupBy(counts, nameOf)]
     .map(([name, counts]) => ({ name, counts, total: totalOf(counts) }))
     .sort((a, b) => b.total - a.total);
 }
@@ -34,7 +33,7 @@ export function ReportCounts({ counts, days }: { counts: ValueCount[]; days: str
   if (rest.length > 0) groups.push({ name: 'All others', counts: rest });
 
   const series = groups.map(({ name, counts }, index) => {
-    const byDay = groupBy(counts, ({ day }) => day);
+    const byDay = Map.groupBy(counts, ({ day }) => day);
     const values = days.map((day) => totalOf(byDay.get(day) ?? []));
     return { name, tone: tones[index] ?? 'none', values, overall: totalOf(counts) };
   });

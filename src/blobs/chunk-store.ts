@@ -3,7 +3,6 @@ import { crc32 } from 'node:zlib';
 import type { Database } from '../db/database.js';
 import type { Transaction } from '../db/transaction.js';
 import { Batcher } from '../support/batcher.js';
-import { groupBy } from '../support/groups.js';
 import type { EncodedChunk, Parcel } from './messages.js';
 import { abandonPack, confirmPack, reservePack } from './rules/packs.js';
 import type { Store } from './stores/store.js';
@@ -48,7 +47,7 @@ export class ChunkStore {
    * If they are to be `hashed` anyway, a change is looked for only where no put would find it.
    */
   async fetch(rows: Iterable<ChunkRow>, { room, hashed }: { room?: Uint8Array; hashed?: boolean } = {}) {
-    const sorted = [...groupBy(rows, ({ pack }) => pack).values()].flatMap((ofPack) =>
+    const sorted = [...Map.groupBy(rows, ({ pack }) => pack).values()].flatMap((ofPack) =>
       ofPack.sort((a, b) => a.start - b.start),
     );
     const runs: { pack: string; start: number; at: number; length: number }[] = [];
@@ -81,7 +80,7 @@ export class ChunkStore {
   /** The quickest look that tells whether a put may rely on these chunks. Gives those that it may not. */
   async probe(rows: ChunkRow[], room: Uint8Array): Promise<ChunkRow[]> {
     if (this.store.near) return (await this.fetch(rows, { room })).damaged;
-    const looks = [...groupBy(rows, ({ pack }) => pack)].map(async ([pack, ofPack]) => {
+    const looks = [...Map.groupBy(rows, ({ pack }) => pack)].map(async ([pack, ofPack]) => {
       const size = (await this.store.size(pack)) ?? 0;
       return ofPack.filter(({ start, length }) => start + length > size);
     });

@@ -24,7 +24,7 @@ async function noteAccess(tx: Transaction, blobs: number[]): Promise<undefined> 
 }
 
 export async function readBlob(db: Database, chunkStore: ChunkStore, caller: Caller, request: ReadBlobRequest) {
-  for (let lastSeen = ''; ; ) {
+  for (let lastSeen = ''; ;) {
     const { blob, wanted, rows, stale } = await db.read((tx) => locate(tx, caller, request));
     const { data, chunks, damaged } = await chunkStore.fetch(rows.values(), { hashed: !request.doubted });
     if (damaged.length === 0) {
@@ -49,7 +49,7 @@ async function locate(tx: Transaction, caller: Caller, { blob: idOrName, offset,
   const blob = await requireBlob(tx, caller, idOrName);
   const end = Math.min(offset + length, blob.size);
   const covering: PlacedChunk[] = [];
-  for (let from = offset; from < end; ) {
+  for (let from = offset; from < end;) {
     const chunks = await readChunks(tx, blob.seq, from, end);
     if (chunks.length === 0) throw damagedError(blob.id);
     for (const chunk of chunks) {

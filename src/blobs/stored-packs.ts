@@ -2,7 +2,6 @@ import { sql } from 'kysely';
 import type { Transactor } from '../db/database.js';
 import type { Params } from '../db/statement.js';
 import type { Transaction } from '../db/transaction.js';
-import { groupBy } from '../support/groups.js';
 import { pages } from '../support/pages.js';
 import { chunksInPacks } from './rules/chunks.js';
 import { type ChunkRow, statement } from './tables.js';
@@ -41,7 +40,7 @@ export async function* storedPacks(db: Transactor): AsyncIterable<StoredPack> {
 async function readPage(tx: Transaction, after: string): Promise<StoredPack[]> {
   const packs = await tx.all(selectPacks, { after });
   const ids = packs.map(({ id }) => id);
-  const chunks = groupBy(await chunksInPacks(tx, ids), ({ pack }) => pack);
+  const chunks = Map.groupBy(await chunksInPacks(tx, ids), ({ pack }) => pack);
   return packs.map((pack) => ({ ...pack, chunks: chunks.get(pack.id) ?? [] }));
 }
 

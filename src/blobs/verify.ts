@@ -57,7 +57,7 @@ export async function verify(
 
 async function isWhole(db: Database, { seq, id, size }: FoundBlob): Promise<boolean> {
   const hash = startBlobId();
-  for (let offset = 0; offset < size; ) {
+  for (let offset = 0; offset < size;) {
     await nextTurn();
     const { recipes, sound } = await db.read(async (tx) => {
       const recipes = await readPages(tx, seq, offset);

@@ -1,4 +1,3 @@
-import { groupBy } from '../support/groups.js';
 import { batchLimits } from '../support/limits.js';
 import { runTogether } from '../support/together.js';
 import type { Rule, Transaction } from './transaction.js';
@@ -77,7 +76,7 @@ export class GroupCommit {
 
   async #commit(writes: Write[]): Promise<void> {
     await this.#transact(async (tx) => {
-      for (const [rule, merged] of groupBy(writes, (write) => write.rule)) {
+      for (const [rule, merged] of Map.groupBy(writes, (write) => write.rule)) {
         const inputs = merged.map(({ input }) => input);
         const results = await rule(tx, inputs);
         for (const [index, write] of merged.entries()) write.result = results?.[index];

@@ -1,12 +1,10 @@
-import { getOrCreate } from '../support/groups.js';
-
 /** Wake-ups by topic. A notice says only that something may have changed: the listener must look. */
 export class Notices {
   readonly #listeners = new Map<string, Set<() => void>>();
 
   /** Returns the way to stop listening. */
   listen(topic: string, listener: () => void): () => void {
-    const listeners = getOrCreate(this.#listeners, topic, () => new Set());
+    const listeners = this.#listeners.getOrInsertComputed(topic, () => new Set());
     listeners.add(listener);
     return () => {
       if (listeners.delete(listener) && listeners.size === 0) this.#listeners.delete(topic);

@@ -1,4 +1,3 @@
-import { getOrCreate } from '../support/groups.js';
 import type { Queries } from './driver.js';
 import type { Row, Statement } from './statement.js';
 
@@ -55,7 +54,7 @@ export class Transaction {
 
   /** Leaves `item` for its chore, which then runs once for all the rules that share this transaction. */
   defer<Item>(backlog: Backlog<Item>, item: Item): void {
-    getOrCreate(this.#backlogs, backlog, () => []).push(item);
+    this.#backlogs.getOrInsertComputed(backlog, () => []).push(item);
   }
 
   /** Does the chores now, for a rule that must see their effect. */

@@ -1,5 +1,4 @@
 import { abortError, hasCode } from '../support/errors.js';
-import { getOrCreate } from '../support/groups.js';
 import { retryDelayMs } from '../support/retry-delay.js';
 import { onAbort, pause } from '../support/signals.js';
 import type { Database } from './database.js';
@@ -39,7 +38,7 @@ export class Waiters {
 
   async wait(topic: string, key: string, signal: AbortSignal): Promise<void> {
     this.#db.closing.throwIfAborted();
-    const { waiters, unlisten } = getOrCreate(this.#topics, topic, () => this.#listen(topic));
+    const { waiters, unlisten } = this.#topics.getOrInsertComputed(topic, () => this.#listen(topic));
     let leave = () => {};
     try {
       await new Promise<void>((resolve, reject) => {

@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Bell } from '../support/bell.js';
 import { closedError, hasCode, isPassing, isRefusal } from '../support/errors.js';
-import { getOrCreate } from '../support/groups.js';
 import { farewellMs, finishesWithin, onAbort, pause } from '../support/signals.js';
 import type { LinkContext } from './context.js';
 import { toTrouble } from './errors.js';
@@ -35,7 +34,7 @@ export class Dialler {
     this.#settings = settings;
     this.#tell = tell;
     this.#id = outboundId(settings.url);
-    this.#instance = getOrCreate(context.instances, settings.url, () => randomUUID());
+    this.#instance = context.instances.getOrInsertComputed(settings.url, () => randomUUID());
   }
 
   /** Never rejects. */
@@ -52,7 +51,7 @@ export class Dialler {
 
   /** Waits for `durationMs`, or until someone calls `synced`. True if they have. */
   async #rest(durationMs: number, signal: AbortSignal): Promise<boolean> {
-    for (const endsAt = performance.now() + durationMs; !signal.aborted; ) {
+    for (const endsAt = performance.now() + durationMs; !signal.aborted;) {
       if (await this.#takeAsks()) return true;
       const leftMs = endsAt - performance.now();
       if (leftMs < 1) break;

@@ -3,7 +3,6 @@ import type { Transaction } from '../db/transaction.js';
 import { Waiters } from '../db/waiters.js';
 import { peersOwed } from '../queue/relay/owed.js';
 import { type Arrival, merge } from '../state/rules/merge.js';
-import { getOrCreate } from '../support/groups.js';
 import { Turnstile } from '../support/turnstile.js';
 import type { LinkContext } from './context.js';
 import { fetchingBlobs } from './custody/fetching-blobs.js';
@@ -28,7 +27,7 @@ export function linksPart(
     ...context,
     ...given,
     connections: new LiveConnections(db),
-    takeTurn: (token, pass) => getOrCreate(ownTurns, token, () => new Turnstile(2)).pass(() => turns.pass(pass)),
+    takeTurn: (token, pass) => ownTurns.getOrInsertComputed(token, () => new Turnstile(2)).pass(() => turns.pass(pass)),
     merge: (arrival) => db.writeMerged(mergeAll, arrival),
     transfers: new Map(),
     beingRead: new Map(),

@@ -81,7 +81,7 @@ export class Reconciler {
     const { context, connection, channels } = this.#replica;
     const channel = channels[index] as Channel;
     let applied = 0;
-    for (let ranges = all; ranges[0]; ) {
+    for (let ranges = all; ranges[0];) {
       const salt = mintSalt();
       const [theirs, pass] = await Promise.all([
         connection.call('open', { channel: index, bounds: ranges.flatMap(({ start, end }) => [start, end]), salt }),

@@ -148,7 +148,7 @@ export class Replica {
   /** Resolves once the last of them is on its way. */
   async #send(entries: EntryRow[], tally = { applied: 0 }): Promise<void> {
     for (let start = 0, end = 0; start < entries.length; start = end) {
-      for (let bytes = 0; end < entries.length && end - start < batchLimits.items && bytes < pushBytes; ) {
+      for (let bytes = 0; end < entries.length && end - start < batchLimits.items && bytes < pushBytes;) {
         bytes += weightOfEntry(entries[end++] as EntryRow);
       }
       while (this.#pushes.size >= pushesAtOnce) await this.#pushes.values().next().value;

@@ -35,7 +35,7 @@ export function createKeeper(
       }
 
       async function beatUntilStopped(): Promise<void> {
-        for (let failures = 0; !stop.signal.aborted; ) {
+        for (let failures = 0; !stop.signal.aborted;) {
           try {
             if (unreadMs <= maxBlockedMs) await beat();
             failures = 0;

@@ -3,7 +3,6 @@ import type { Transaction } from '../db/transaction.js';
 import { watch } from '../db/watch.js';
 import type { Pools } from '../generated/waybill/v1/pools_pb.js';
 import { WaybillError } from '../support/errors.js';
-import { groupBy } from '../support/groups.js';
 import type { Implementation } from '../support/service.js';
 import type { AssignmentMessage, Assignments, AssignRequest, Contact, WorkerSummary } from './messages.js';
 import { assignKeys, groupOf, type Ownership, ownersOf } from './rules/assign.js';
@@ -55,7 +54,7 @@ export function poolsService(context: Context): Implementation<typeof Pools> {
 /** The calls for one pool are served as one. */
 async function assignAll(tx: Transaction, requests: AssignRequest[]): Promise<Assignments[]> {
   const replies = new Map<AssignRequest, Assignments>();
-  for (const [pool, alike] of groupBy(requests, ({ pool }) => pool)) {
+  for (const [pool, alike] of Map.groupBy(requests, ({ pool }) => pool)) {
     const wishes = alike.flatMap(({ wishes }) => wishes);
     const keys = wishes.map(({ key }) => key);
     const found = await assignKeys(tx, pool, wishes);

@@ -140,7 +140,7 @@ export const migrations: Migration[] = [
       schema.createIndex('jobReceiptsExpiry').on('jobReceipts').column('expiresAt'),
 
       schema.createTable('jobSalt').addColumn('salt', types.text, required),
-      builder.withTables<Pick<Tables, 'jobSalt'>>().insertInto('jobSalt').values({ salt: randomUUID() }),
+      builder.$extendTables<Pick<Tables, 'jobSalt'>>().insertInto('jobSalt').values({ salt: randomUUID() }),
 
       schema
         .createTable('jobLogs')

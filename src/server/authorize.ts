@@ -1,7 +1,6 @@
 import { type DescMethod, getOption } from '@bufbuild/protobuf';
 import { permission } from '../generated/waybill/v1/permission_pb.js';
 import { WaybillError } from '../support/errors.js';
-import { getOrCreate } from '../support/groups.js';
 import { includes } from '../support/key-expr.js';
 import { checkName, quote } from '../support/names.js';
 import { type Caller, deniedError } from '../support/service.js';
@@ -31,7 +30,7 @@ export function authorizerOf(method: DescMethod): Authorize {
       callers = new Map();
       remembered.set(token, callers);
     }
-    return getOrCreate(callers, name, () => decide(token, anyOf, field && checkName(on, name)));
+    return callers.getOrInsertComputed(name, () => decide(token, anyOf, field && checkName(on, name)));
   };
 }
 

@@ -1,5 +1,4 @@
 import { WaybillError } from '../support/errors.js';
-import { getOrCreate } from '../support/groups.js';
 import { type Authenticator, type Bearer, unauthenticatedError } from './authenticator.js';
 import { type Account, overloaded, Visit } from './visit.js';
 
@@ -32,7 +31,7 @@ export class Visits {
   /** `confirm` rejects if the bearer's token has gone since. */
   begin(bearer: Bearer, confirm?: () => Promise<unknown>, kind: Kind = 'calls'): Visit {
     if (this.#stopping) throw this.#stopping;
-    const account = getOrCreate(this.#accounts[kind], accountOf(bearer), () => ({
+    const account = this.#accounts[kind].getOrInsertComputed(accountOf(bearer), () => ({
       visits: new Set<Visit>(),
       bytes: 0,
       maxCalls: this.#maxCalls,

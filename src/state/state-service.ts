@@ -39,7 +39,7 @@ export function stateService(db: Database, scopes: Scopes, feed: Feed): Implemen
         });
 
       let deleted = 0;
-      for (let after: string | undefined = ''; after !== undefined; ) {
+      for (let after: string | undefined = ''; after !== undefined;) {
         const { rows, next } = await deleteAfter(after);
         deleted += rows.length;
         after = next;

@@ -127,7 +127,7 @@ export const migrations: Migration[] = [
         .addColumn('filed', types.integer, fromZero)
         .addColumn('scopesVersion', types.integer, fromZero),
       builder
-        .withTables<{ stateNode: Pick<NodeRow, 'id' | 'salt'> }>()
+        .$extendTables<{ stateNode: Pick<NodeRow, 'id' | 'salt'> }>()
         .insertInto('stateNode')
         .values({ id: mintNodeId(), salt: mintSalt() }),
 

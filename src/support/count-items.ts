@@ -27,7 +27,7 @@ export function limitEncodedItems(message: DescMessage, bytes: Uint8Array): void
   const reader = new BinaryReader(bytes);
 
   function walk({ fields }: DescMessage, end: number): void {
-    for (let listed = 0, seen = 0; reader.pos < end; ) {
+    for (let listed = 0, seen = 0; reader.pos < end;) {
       const [number, wireType] = reader.tag();
       const field = fields.find((each) => each.number === number);
       // A field that is unknown or given again takes time too.

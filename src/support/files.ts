@@ -19,8 +19,8 @@ export function createFolder(folder: string): void {
 /** Makes the names in a folder durable. */
 export async function syncFolder(folder: string): Promise<void> {
   if (!syncsFolders) return;
-  const handle = await open(folder);
-  await handle.sync().finally(() => handle.close());
+  await using handle = await open(folder);
+  await handle.sync();
 }
 
 /** Reads until `into` is full or the file ends, and gives the number of bytes. With no `start` it reads on. */
@@ -41,5 +41,5 @@ export async function readFully(file: FileHandle, into: Uint8Array, start?: numb
 
 /** In as few calls as the system allows. `writeFile` would make one for each 512 KiB. */
 export async function writeFully(file: FileHandle, bytes: Uint8Array): Promise<void> {
-  for (let written = 0; written < bytes.length; ) written += (await file.write(bytes, written)).bytesWritten;
+  for (let written = 0; written < bytes.length;) written += (await file.write(bytes, written)).bytesWritten;
 }

@@ -4,7 +4,7 @@ import { closedError } from './errors.js';
 export class Gate {
   #closed = false;
   #inside = 0;
-  #emptied: (() => void) | undefined;
+  #emptied: PromiseWithResolvers<void> | undefined;
 
   check(): void {
     if (this.#closed) throw closedError();
@@ -17,15 +17,14 @@ export class Gate {
     try {
       return await call();
     } finally {
-      if (--this.#inside === 0) this.#emptied?.();
+      if (--this.#inside === 0) this.#emptied?.resolve();
     }
   }
 
   async close(): Promise<void> {
     this.#closed = true;
     if (this.#inside === 0) return;
-    await new Promise<void>((resolve) => {
-      this.#emptied = resolve;
-    });
+    this.#emptied ??= Promise.withResolvers();
+    await this.#emptied.promise;
   }
 }

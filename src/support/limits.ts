@@ -68,7 +68,7 @@ export function firstBatch<T>(items: readonly T[], bytesOf: (item: T) => number,
 
 /** All of `items`, in order, a batch at a time. */
 export function* inBatches<T>(items: readonly T[], bytesOf: (item: T) => number): Iterable<T[]> {
-  for (let start = 0; start < items.length; ) {
+  for (let start = 0; start < items.length;) {
     const batch = items.slice(start, start + batchLimits.items);
     batch.length = batchLength(batch, bytesOf);
     start += batch.length;

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { z } from 'zod';
 import { foreverMs, parseDuration } from './duration.js';
 import { WaybillError } from './errors.js';
@@ -23,8 +24,11 @@ export function oneOf<const T extends string>(choices: readonly T[]) {
   return readAs(`one of ${choices.join(', ')}`, (value) => choices.find((choice) => choice === value));
 }
 
-export function callback<T>() {
-  return z.custom<T>((value) => typeof value === 'function', 'expected a function');
+/** It keeps the asynchronous context of the call that gave it, and never sees that of whichever call sets it off. */
+export function callback<T extends (...args: never[]) => unknown>() {
+  return z
+    .custom<T>((value) => typeof value === 'function', 'expected a function')
+    .transform((given) => AsyncLocalStorage.bind(given));
 }
 
 export const keyText = readAs(aKey, (value) => (isKey(value) ? value : undefined));

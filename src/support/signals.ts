@@ -1,6 +1,5 @@
 import { type Clock, systemClock } from './clock.js';
 import { abortError } from './errors.js';
-import { getOrCreate } from './groups.js';
 
 type Listener = (signal: AbortSignal) => void;
 
@@ -11,7 +10,7 @@ const listenersOf = new WeakMap<AbortSignal, Set<Listener>>();
 export function onAbort(signal: AbortSignal | undefined, listener: Listener): () => void {
   if (signal?.aborted) listener(signal);
   if (!signal || signal.aborted) return () => {};
-  const listeners: Set<Listener> = getOrCreate(listenersOf, signal, () => {
+  const listeners: Set<Listener> = listenersOf.getOrInsertComputed(signal, () => {
     signal.addEventListener('abort', () => {
       for (const each of listeners) each(signal);
     });
@@ -46,13 +45,9 @@ export async function finishesWithin(limitMs: number, work: Promise<unknown>): P
 
 /** Resolves after `delayMs`, or sooner if `signal` aborts. */
 export async function pause(delayMs: number, signal?: AbortSignal, clock: Clock = systemClock): Promise<void> {
-  const stops: (() => void)[] = [];
-  await new Promise<unknown>((resolve) => {
-    stops.push(
-      clock.after(delayMs, () => resolve(undefined)),
-      onAbort(signal, resolve),
-    );
-  });
+  const { promise, resolve } = Promise.withResolvers<void>();
+  const stops = [clock.after(delayMs, resolve), onAbort(signal, () => resolve())];
+  await promise;
   for (const stop of stops) stop();
 }
 

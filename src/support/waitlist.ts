@@ -2,20 +2,16 @@ import { untilAborted } from './signals.js';
 
 /** Calls that wait for the same thing. Unlike a shared promise, it keeps nothing of one that has given up. */
 export class Waitlist<Value = void> {
-  readonly #waiters = new Set<{ resolve(value: Value): void; reject(error: unknown): void }>();
+  readonly #waiters = new Set<PromiseWithResolvers<Value>>();
 
   get size(): number {
     return this.#waiters.size;
   }
 
   wait(signal: AbortSignal): Promise<Value> {
-    let leave = () => {};
-    const next = new Promise<Value>((resolve, reject) => {
-      const waiter = { resolve, reject };
-      this.#waiters.add(waiter);
-      leave = () => this.#waiters.delete(waiter);
-    });
-    return untilAborted(next, signal).finally(leave);
+    const waiter = Promise.withResolvers<Value>();
+    this.#waiters.add(waiter);
+    return untilAborted(waiter.promise, signal).finally(() => this.#waiters.delete(waiter));
   }
 
   resolve(value: Value): void {

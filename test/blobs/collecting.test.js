@@ -4,12 +4,12 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { ChunkStore } from '../../dist/blobs/chunk-store.js';
 import { ManualClock } from '../support/clock.js';
 import { flipBit, KiB, MiB, noise, packBytes, packsOf, sha256, tablesInUse } from '../support/content.js';
-import { collect, deferred, failure, never, range } from '../support/helpers.js';
+import { failure, never, range } from '../support/helpers.js';
 import { onEachDatabase, onEachTarget } from '../support/targets.js';
 
 /** Holds the next call of one of the chunk store's methods back, in an engine on this thread, until `resume` is called. */
 function holdNext(method) {
-  const [reached, resumed] = [deferred(), deferred()];
+  const [reached, resumed] = [Promise.withResolvers(), Promise.withResolvers()];
   const original = ChunkStore.prototype[method];
   const spy = vi.spyOn(ChunkStore.prototype, method).mockImplementationOnce(async function (...args) {
     reached.resolve();
@@ -90,7 +90,7 @@ onEachDatabase((newPlace) => {
     stop.abort();
     expect(await putting).toEqual(failure('ABORTED'));
     await blobs.gc();
-    expect([await collect(blobs.list()), packsOf(place).length]).toEqual([[], 1]);
+    expect([await Array.fromAsync(blobs.list()), packsOf(place).length]).toEqual([[], 1]);
     await clock.advance('25h');
     await clock.tickUntil(() => packsOf(place).length === 0);
   });

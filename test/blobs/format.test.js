@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { chunkBytes, cut } from '../../dist/blobs/format/chunker.js';
 import { decodeRecipe, encodeRecipe, place } from '../../dist/blobs/format/recipe.js';
@@ -15,9 +15,9 @@ test('the format is frozen: known content has known cuts and a known id', async 
   await waybill.close();
 });
 
-test('cuts do not depend on where the input was split, and keep to their bounds', () => {
+test('cuts do not depend on where the input was split, and keep to their bounds', async () => {
   const parts = fc.array(fc.tuple(fc.boolean(), fc.nat(400 * KiB)), { maxLength: 6 });
-  assertProperty(
+  await assertProperty(
     fc.property(parts, fc.nat(2 * MiB), (shape, split) => {
       const bytes = Buffer.concat(shape.map(([zero, size], n) => (zero ? Buffer.alloc(size) : noise(n + size, size))));
       const whole = cut(bytes, true);
@@ -32,10 +32,10 @@ test('cuts do not depend on where the input was split, and keep to their bounds'
   );
 });
 
-test('a recipe reads back as it was written', () => {
+test('a recipe reads back as it was written', async () => {
   const id = fc.uint8Array({ minLength: 32, maxLength: 32 }).map((bytes) => Buffer.from(bytes).toString('hex'));
   const chunks = fc.array(fc.record({ id, size: fc.integer({ min: 1, max: chunkBytes.max }) }));
-  assertProperty(
+  await assertProperty(
     fc.property(
       chunks,
       fc.maxSafeNat().map((n) => n % 2 ** 42),

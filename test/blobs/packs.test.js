@@ -1,5 +1,5 @@
 import { readFileSync, writeFileSync } from 'node:fs';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { blobChecks } from '../../dist/blobs/checks.js';
 import { decode, decodeStrictly, encode } from '../../dist/blobs/format/codecs.js';
@@ -26,8 +26,8 @@ const hashesIn = ({ data, chunks }) =>
     return decode(data, each, bytes) ? sha256(bytes) : undefined;
   });
 
-test("encoded chunks never grow, pass a server's checks, and decode to what they were", () => {
-  assertProperty(
+test("encoded chunks never grow, pass a server's checks, and decode to what they were", async () => {
+  await assertProperty(
     fc.property(chunks, (contents) => {
       const parcel = parcelOf(contents);
       blobChecks.Parcel(parcel);
@@ -37,9 +37,9 @@ test("encoded chunks never grow, pass a server's checks, and decode to what they
   );
 });
 
-test('with its data or its list damaged, a chunk decodes to its own bytes or not at all', () => {
+test('with its data or its list damaged, a chunk decodes to its own bytes or not at all', async () => {
   const slip = fc.record({ codec: fc.nat(2), start: fc.nat(100), length: fc.nat(100) }, { requiredKeys: [] });
-  assertProperty(
+  await assertProperty(
     fc.property(chunks, damage, slip, (contents, harm, wrong) => {
       const { data, chunks } = parcelOf(contents);
       const hashes = hashesIn({ data: damaged(data, harm), chunks: chunks.with(0, { ...chunks[0], ...wrong }) });
@@ -76,8 +76,8 @@ test('any range of a blob whose pack is damaged is read exactly, or refused as D
 
   const outcomes = new Set();
   await assertProperty(
-    fc.asyncProperty(damage, position, position, async (harm, ...ends) => {
-      const [start, end] = ends.sort((a, b) => a - b);
+    fc.property(damage, fc.tuple(position, position), async (harm, ends) => {
+      const [start, end] = ends.toSorted((a, b) => a - b);
       writeFileSync(path, damaged(pack, harm));
       const { value, error } = await attempt(() => blobs.bytes(id, { start, end }));
       if (value) expect(sha256(value)).toBe(sha256(content.subarray(start, end + 1)));

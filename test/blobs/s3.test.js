@@ -4,7 +4,7 @@ import { backup } from '../../dist/operations/backup.js';
 import { copy } from '../../dist/operations/copy.js';
 import { ManualClock } from '../support/clock.js';
 import { insert, KiB, MiB, noise, sha256 } from '../support/content.js';
-import { collect, failure } from '../support/helpers.js';
+import { failure } from '../support/helpers.js';
 import { startProxy } from '../support/proxy.js';
 import { startS3 } from '../support/s3-server.js';
 import { has, PostgresPlace, SqlitePlace } from '../support/targets.js';
@@ -91,7 +91,7 @@ describe.skipIf(!has.s3 || !has.postgres)('on PostgreSQL and S3', () => {
     await expect(blobs.verify()).rejects.toEqual(failure('UNAVAILABLE'));
     cutting = undefined;
     await (await place.open({ clock: new ManualClock(Date.now() + 120_000) })).blobs.gc();
-    expect(await collect(blobs.list())).toMatchObject([{ id }]);
+    expect(await Array.fromAsync(blobs.list())).toMatchObject([{ id }]);
     expect(await place.packs()).toMatchObject([{ Size: 4 }]);
     expect((await blobs.verify()).damaged).toEqual([]);
   });

@@ -5,7 +5,7 @@ import { buffer } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
 import { open } from '../../dist/index.js';
 import { inPieces, insert, KiB, MiB, noise, packBytes, packsOf, sha256, tablesInUse } from '../support/content.js';
-import { collect, failure, range } from '../support/helpers.js';
+import { failure, range } from '../support/helpers.js';
 import { has, onEachTarget, PostgresPlace, SqlitePlace, temporaryFolder } from '../support/targets.js';
 
 onEachTarget((newPlace) => {
@@ -40,13 +40,13 @@ onEachTarget((newPlace) => {
     expect(newBytes).toBeLessThan(400 * KiB);
     expect(packBytes(place)).toBe(10 * MiB + newBytes);
 
-    const chunks = await collect(blobs.chunks('dump'));
+    const chunks = await Array.fromAsync(blobs.chunks('dump'));
     expect(sha256(Buffer.concat(chunks.map(({ offset, size }) => edited.subarray(offset, offset + size))))).toBe(
       sha256(edited),
     );
     for (const { id, offset, size } of chunks) expect(id).toBe(sha256(edited.subarray(offset, offset + size)));
     const { id: chunk, offset, size } = chunks.at(-1);
-    expect(await collect(blobs.holders(chunk))).toEqual([
+    expect(await Array.fromAsync(blobs.holders(chunk))).toEqual([
       { blobId: old.id, offset: offset - 4, size },
       { blobId: id, offset, size },
     ]);
@@ -105,7 +105,9 @@ onEachTarget((newPlace) => {
     );
     expect(stored.filter(({ newBytes }) => newBytes > 0)).toHaveLength(1100);
     expect(packsOf(place).length).toBeLessThan(5);
-    expect((await collect(blobs.list())).map(({ id }) => id)).toEqual([...new Set(stored.map(({ id }) => id))].sort());
+    expect((await Array.fromAsync(blobs.list())).map(({ id }) => id)).toEqual(
+      [...new Set(stored.map(({ id }) => id))].sort(),
+    );
     expect(`${await blobs.bytes(stored[1199].id)}`).toBe('file 1099');
   });
 
@@ -120,7 +122,7 @@ onEachTarget((newPlace) => {
     await expect(blobs.put(Readable.from(failing()))).rejects.toEqual(failure('FILE_FAILED', /scanner jammed/));
     await expect(blobs.put({ path: join(folder, 'none') })).rejects.toEqual(failure('FILE_FAILED', /ENOENT/));
     await expect(blobs.put({ path: folder })).rejects.toEqual(failure('FILE_FAILED', /EISDIR/));
-    expect(await collect(blobs.list())).toEqual([]);
+    expect(await Array.fromAsync(blobs.list())).toEqual([]);
     await blobs.gc();
     expect([packsOf(place), await tablesInUse(place)]).toEqual([[], []]);
 
@@ -186,7 +188,7 @@ describe.skipIf(!has.postgres)('on PostgreSQL', () => {
       for (const _ of range(20)) await blobs.put(Buffer.from('same'));
     };
     await Promise.all([...clients, ...clients].map(putOften));
-    expect(await collect(clients[0].blobs.list())).toHaveLength(1);
+    expect(await Array.fromAsync(clients[0].blobs.list())).toHaveLength(1);
   });
 
   test('a shared folder that has gone is not made again', async () => {

@@ -2,11 +2,11 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { readLines } from '../../dist/cli/lines.js';
-import { collect, range } from '../support/helpers.js';
+import { range } from '../support/helpers.js';
 import { cli, startCli } from '../support/processes.js';
 import { onEachTarget, SqlitePlace, temporaryFolder } from '../support/targets.js';
 
-const stored = async (place) => (await collect((await place.queue()).list())).map(({ data }) => data);
+const stored = async (place) => (await Array.fromAsync((await place.queue()).list())).map(({ data }) => data);
 
 function addFile(place, content, ...flags) {
   const file = join(temporaryFolder(), 'input');
@@ -94,7 +94,7 @@ test('a bad command line creates no folder', async () => {
 test('lines are the same wherever the chunks are cut', async () => {
   const bytes = Buffer.from('é1\r\n\r\n🦊\r3\n4');
   for (const cut of range(bytes.length)) {
-    const lines = (await collect(readLines([bytes.subarray(0, cut), bytes.subarray(cut)], false))).flat();
+    const lines = (await Array.fromAsync(readLines([bytes.subarray(0, cut), bytes.subarray(cut)], false))).flat();
     expect(lines.map(({ number, text }) => `${number}:${text}`)).toEqual(['1:é1', '2:', '3:🦊', '4:3', '5:4']);
   }
 });

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { readConfig } from '../../dist/cli/config.js';
@@ -45,7 +45,7 @@ test('YAML and JSON give the same settings, and a flag wins over either', async 
   const token = fc.stringMatching(/^[!-#%-~]{1,12}$/);
   const styles = [stringify, JSON.stringify, (value) => `\ufeff${stringify(value).replaceAll('\n', '\r\n')}`];
   await assertProperty(
-    fc.asyncProperty(token, fc.nat(65_535), fc.option(fc.nat(65_535)), async (secret, http, flag) => {
+    fc.property(token, fc.nat(65_535), fc.option(fc.nat(65_535)), async (secret, http, flag) => {
       for (const write of styles) {
         const file = write({ ...full, http, links: [{ ...full.links[0], token: secret }] });
         expect(await read(file, { http: flag?.toString() })).toMatchObject({
@@ -64,7 +64,7 @@ test('any value under any key is taken or refused, and never upsets the reader',
   const read = reader();
   const awkward = fc.constantFrom(null, '', '\0', [], {}, { toString: 1 }, [{ toString: 1 }], -1, 1e300);
   await assertProperty(
-    fc.asyncProperty(fc.constantFrom(...pathsIn(full)), fc.oneof(awkward, fc.jsonValue()), async (path, value) => {
+    fc.property(fc.constantFrom(...pathsIn(full)), fc.oneof(awkward, fc.jsonValue()), async (path, value) => {
       const config = structuredClone({ [path[0]]: full[path[0]] });
       path.slice(0, -1).reduce((holder, key) => holder[key], config)[path.at(-1)] = value;
       const { error } = await attempt(() => read(JSON.stringify(config)));
@@ -90,7 +90,7 @@ test('a damaged file is taken or refused, with no password in the message', asyn
   const read = reader();
   const mark = fc.record({ at: fc.nat(999), remove: fc.nat(1), insert: fc.constantFrom(...'&*!|>[{"\t\n:#') });
   await assertProperty(
-    fc.asyncProperty(fc.oneof(damage, mark), async (harm) => {
+    fc.property(fc.oneof(damage, mark), async (harm) => {
       const { error } = await attempt(() => read(damaged(Buffer.from(stringify(full)), harm)));
       expect(error?.message ?? '').not.toContain('hunter2');
     }),

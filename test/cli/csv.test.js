@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { csvLine } from '../../dist/cli/csv.js';
 import { assertProperty, textFrom } from '../support/properties.js';
@@ -12,13 +12,15 @@ function cellsOf(line) {
 
 const fieldsOf = (pieces) => fc.array(fc.oneof(textFrom(pieces, 6), fc.integer()), { minLength: 1, maxLength: 4 });
 
-test('a reader of CSV gets each field back', () => {
+test('a reader of CSV gets each field back', async () => {
   const harmless = fieldsOf([...'a", ;é']).filter((fields) => !/[\p{C}=+\-@＝＋－＠]/u.test(fields.join('')));
-  assertProperty(fc.property(harmless, (fields) => void expect(cellsOf(csvLine(fields))).toEqual(fields.map(String))));
+  await assertProperty(
+    fc.property(harmless, (fields) => void expect(cellsOf(csvLine(fields))).toEqual(fields.map(String))),
+  );
 });
 
-test('no text becomes a formula or a second line, whether commas or semicolons divide the cells', () => {
-  assertProperty(
+test('no text becomes a formula or a second line, whether commas or semicolons divide the cells', async () => {
+  await assertProperty(
     fc.property(fieldsOf([...'=+-@＝", ;\t\r\na']), (fields) => {
       const cells = cellsOf(csvLine(fields));
       expect(cells).toHaveLength(fields.length);

@@ -1,13 +1,14 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseJson } from '../../dist/cli/json-text.js';
 import { readPayloads } from '../../dist/cli/payloads.js';
 import { inPieces } from '../support/content.js';
-import { collect } from '../support/helpers.js';
 import { assertProperty, attempt, damage, damaged, jsonValue, textFrom } from '../support/properties.js';
 
 const read = async (bytes, format, pieceBytes) =>
-  (await collect(readPayloads(inPieces(Buffer.from(bytes), pieceBytes), format))).flat().map(({ data }) => data);
+  (await Array.fromAsync(readPayloads(inPieces(Buffer.from(bytes), pieceBytes), format)))
+    .flat()
+    .map(({ data }) => data);
 
 const pieceBytes = fc.constantFrom(1, 2, 7, 65_536);
 const objects = fc.array(
@@ -25,7 +26,7 @@ const layout = fc.constantFrom(...Object.keys(layouts));
 test('every layout of JSON gives its values, with any line ends and wherever the chunks are cut', async () => {
   const saving = fc.tuple(fc.constantFrom('', '\ufeff'), fc.constantFrom('\n', '\r\n', '\r', '\n\n'), fc.boolean());
   await assertProperty(
-    fc.asyncProperty(objects, layout, saving, pieceBytes, async (values, name, [mark, lineEnd, ended], size) => {
+    fc.property(objects, layout, saving, pieceBytes, async (values, name, [mark, lineEnd, ended], size) => {
       const text = `${mark}${layouts[name](values)}${ended ? '\n' : ''}`.replaceAll('\n', lineEnd);
       expect(await read(text, 'json', size)).toEqual(values);
     }),
@@ -34,7 +35,7 @@ test('every layout of JSON gives its values, with any line ends and wherever the
 
 test('damaged JSON is refused with its line, or gives the same values however it arrives', async () => {
   await assertProperty(
-    fc.asyncProperty(objects, layout, damage, pieceBytes, async (values, name, harm, size) => {
+    fc.property(objects, layout, damage, pieceBytes, async (values, name, harm, size) => {
       const bytes = damaged(Buffer.from(layouts[name](values)), harm);
       const [whole, cut] = [
         await attempt(() => read(bytes, 'json', 1e6)),
@@ -49,7 +50,7 @@ test('damaged JSON is refused with its line, or gives the same values however it
 test('plain text gives its lines, or its pieces between NULs, exactly', async () => {
   const text = textFrom([...'a é😀\r\n\n\0']).filter((each) => !each.includes('\ufeff'));
   await assertProperty(
-    fc.asyncProperty(text, pieceBytes, async (given, size) => {
+    fc.property(text, pieceBytes, async (given, size) => {
       expect(await read(given, 'null', size)).toEqual(given.split('\0').filter(Boolean));
       const lines = given.split(/[\r\n]/).filter((line) => line.trim());
       expect((await attempt(() => read(given, 'lines', size))).value).toEqual(given.includes('\0') ? undefined : lines);
@@ -57,8 +58,8 @@ test('plain text gives its lines, or its pieces between NULs, exactly', async ()
   );
 });
 
-test('an integer is kept to its last digit or refused, and the same digits in quotes are always kept', () => {
-  assertProperty(
+test('an integer is kept to its last digit or refused, and the same digits in quotes are always kept', async () => {
+  await assertProperty(
     fc.property(fc.bigInt(-(2n ** 66n), 2n ** 66n), fc.nat(14), textFrom([...'"\\1']), (large, shift, before) => {
       const digits = String(large >> BigInt(shift));
       const { value } = attempt(() => parseJson(`[${JSON.stringify(before)},${digits}]`, 'It', ''));

@@ -6,7 +6,7 @@ import { readConfig } from '../../dist/cli/config.js';
 import { readPayloads } from '../../dist/cli/payloads.js';
 import { flagsOf, runInline } from '../support/commands.js';
 import { inPieces } from '../support/content.js';
-import { collect, failure } from '../support/helpers.js';
+import { failure } from '../support/helpers.js';
 import { SqlitePlace, temporaryFolder } from '../support/targets.js';
 
 function saved(content) {
@@ -16,7 +16,7 @@ function saved(content) {
 }
 
 const payloadsIn = async (text, pieceBytes = 1000) =>
-  (await collect(readPayloads(inPieces(Buffer.from(text), pieceBytes), 'json'))).flat().map(({ data }) => data);
+  (await Array.fromAsync(readPayloads(inPieces(Buffer.from(text), pieceBytes), 'json'))).flat().map(({ data }) => data);
 
 test('objects that are laid out over lines are a job each, wherever the chunks are cut', async () => {
   const objects = [{ to: { name: '}' } }, { list: [{}, 2] }];

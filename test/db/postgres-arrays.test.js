@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import pg from 'pg';
 import { expect, inject, onTestFinished, test } from 'vitest';
 import { encodeArray, encodeValue } from '../../dist/db/postgres/arrays.js';
@@ -17,7 +17,7 @@ test.skipIf(!has.postgres)('PostgreSQL reads each array, binary or text, as the 
 
   const lists = [fc.option(text), fc.option(bytes), text, fc.maxSafeInteger()].map((item) => fc.array(item));
   await assertProperty(
-    fc.asyncProperty(...lists, async (texts, buffers, names, numbers) => {
+    fc.property(...lists, async (texts, buffers, names, numbers) => {
       expect(await itemsOf('text', encodeArray('text', texts))).toEqual(texts);
       expect(await itemsOf('bytea', encodeArray('bytes', buffers))).toEqual(buffers);
       expect(await itemsOf('text', encodeValue(names))).toEqual(names);

@@ -6,7 +6,7 @@ import { Transaction } from '../../dist/db/transaction.js';
 import { Waybill } from '../../dist/waybill.js';
 import { ManualClock } from '../support/clock.js';
 import { MiB, noise } from '../support/content.js';
-import { collect, range } from '../support/helpers.js';
+import { range } from '../support/helpers.js';
 import { useEveryReportFeature } from '../support/reports.js';
 import { has, PostgresPlace, ServedPlace } from '../support/targets.js';
 
@@ -58,7 +58,7 @@ async function useFreight(waybill, hub, link) {
   await link.synced();
   await Promise.all([out, back].map((queue) => queue.purge({ state: 'done' })));
   await (await waybill.state.entry('a/far')).files.f.bytes();
-  await Promise.all([undefined, '0'.repeat(64)].map((id) => collect(waybill.links.blobs(id))));
+  await Promise.all([undefined, '0'.repeat(64)].map((id) => Array.fromAsync(waybill.links.blobs(id))));
 }
 
 async function useEveryFeature(waybill, clock) {

@@ -1,8 +1,7 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { openBulk } from '../../dist/db/open-bulk.js';
 import { rowText } from '../../dist/db/row-text.js';
-import { collect } from '../support/helpers.js';
 import { sample } from '../support/properties.js';
 import { has, PostgresPlace } from '../support/targets.js';
 import { storageOf } from '../support/whole-node.js';
@@ -17,7 +16,7 @@ const values = [
   fc.double({ noNaN: true }).filter((number) => number !== 0),
   fc.uint8Array().map((bytes) => Buffer.from(bytes)),
 ];
-const rows = sample(fc.tuple(...values.map((value) => fc.option(value))), 2000);
+const rows = await sample(fc.tuple(...values.map((value) => fc.option(value))), 2000);
 
 test('a row is read as it was written', () => {
   expect(rows.map((row) => read(write(row)))).toEqual(rows);
@@ -35,7 +34,7 @@ test.skipIf(!has.postgres)(
     onTestFinished(() => session.close());
 
     await session.fillTable(table, [rows.map(write)], 0);
-    expect((await collect(session.readTable(table))).flat()).toEqual(rows.map(write));
+    expect((await Array.fromAsync(session.readTable(table))).flat()).toEqual(rows.map(write));
     await session.commit();
     expect((await sql('select text, integer::float8, real, bytes from given')).map(Object.values)).toEqual(rows);
   },

@@ -1,7 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { sqliteDialect } from '../../dist/db/sqlite/dialect.js';
 import { Transaction } from '../../dist/db/transaction.js';
-import { collect } from '../support/helpers.js';
 import { monitored } from '../support/monitor.js';
 
 test.each([
@@ -16,7 +15,7 @@ test.each([
   await queue.add(2, { after: [await queue.add(3), await queue.add(4, { delay: '1d' })] });
   const { mock } = vi.spyOn(Transaction.prototype, 'all');
   onTestFinished(() => vi.restoreAllMocks());
-  await collect(queue.list({ state }));
+  await Array.fromAsync(queue.list({ state }));
   await ask('SearchJobs', { queue: 'jobs', state, text: 'absent', take: 1 });
   await ask('Survey');
 

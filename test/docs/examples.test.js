@@ -31,7 +31,7 @@ let compiled;
 beforeAll(() => {
   const typed = examples.filter(({ language }) => language === 'ts');
   const files = typed.map((block) => compiler.write(`${nameOf(block)}.mts`, block.code));
-  const flags = '--strict --module nodenext --target es2022 --types node --lib es2023,esnext.disposable'.split(' ');
+  const flags = '--strict --module nodenext --target esnext --types node --lib esnext'.split(' ');
   const tsc = join(root, 'node_modules/.bin/tsc');
   compiled = spawnSync(tsc, [...flags, ...files], { cwd: compiler.folder, encoding: 'utf8' });
 });

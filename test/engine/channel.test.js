@@ -2,7 +2,7 @@ import { MessageChannel } from 'node:worker_threads';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Channel } from '../../dist/engine/channel.js';
 import { WaybillError } from '../../dist/index.js';
-import { aborted, collect, failure, never, range } from '../support/helpers.js';
+import { aborted, failure, never, range } from '../support/helpers.js';
 
 function connectTo(methods) {
   const { port1, port2 } = new MessageChannel();
@@ -58,7 +58,7 @@ test('a stream runs no further than its reader, and ends when the reader leaves'
 
 test('requests stream too, one way or both', async () => {
   const { channel } = connectTo({
-    gather: collect,
+    gather: (items) => Array.fromAsync(items),
     async *echoTwo(requests) {
       for await (const n of requests) {
         if (n === 2) return;
@@ -69,7 +69,7 @@ test('requests stream too, one way or both', async () => {
   expect(await channel.call('gather', count([], 3))).toEqual([0, 1, 2]);
 
   const log = [];
-  expect(await collect(channel.stream('echoTwo', count(log)))).toEqual([0, 1]);
+  expect(await Array.fromAsync(channel.stream('echoTwo', count(log)))).toEqual([0, 1]);
   expect(log).toEqual([0, 1, 2, 'ended']);
 });
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { ManualClock } from '../support/clock.js';
 import { packsOf, sha256, tablesInUse } from '../support/content.js';
-import { collect, range } from '../support/helpers.js';
+import { range } from '../support/helpers.js';
 import { startActor } from '../support/processes.js';
 import { onEachDatabase } from '../support/targets.js';
 
@@ -58,7 +58,7 @@ onEachDatabase((newPlace) => {
     for (const { id, digest } of kept) expect(sha256(await blobs.bytes(id))).toBe(digest);
     expect((await blobs.verify()).damaged).toEqual([]);
 
-    for (const { id } of await collect(blobs.list())) await blobs.delete(id);
+    for (const { id } of await Array.fromAsync(blobs.list())) await blobs.delete(id);
     const later = await place.open({ clock: new ManualClock(Date.now() + 25 * 3_600_000) });
     await expect.poll(() => later.blobs.gc().then(() => packsOf(place)), { interval: 200 }).toEqual([]);
     await expect.poll(() => later.blobs.gc().then(() => tablesInUse(place)), { interval: 1000 }).toEqual([]);

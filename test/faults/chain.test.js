@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { scanOf, sha256 } from '../support/content.js';
-import { collect, countsOf, range, seeded, tally } from '../support/helpers.js';
+import { countsOf, range, seeded, tally } from '../support/helpers.js';
 import { cutAfter } from '../support/nodes.js';
 import { freePort } from '../support/ports.js';
 import { startActor } from '../support/processes.js';
@@ -88,7 +88,7 @@ test('over a chain of three nodes, with kills and cuts, each job has one outcome
   const [atSite, atRelay, atHub] = Object.values(observers).map((waybill) => waybill.queue('jobs'));
   await atSite.drained();
 
-  const done = await collect(atSite.list({ state: 'done' }));
+  const done = await Array.fromAsync(atSite.list({ state: 'done' }));
   const acknowledged = lives.site.flatMap((life) => life.said('added'));
   expect(Math.min(acknowledged.length / 30, cuts / 3)).toBeGreaterThan(1);
   expect(done.map(({ id, data }) => [id, data])).toEqual(expect.arrayContaining(acknowledged));

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { MiB, noise, packBytes } from '../support/content.js';
-import { collect, countsOf, failure, range } from '../support/helpers.js';
+import { countsOf, failure, range } from '../support/helpers.js';
 import { startPostgres } from '../support/postgres-server.js';
 import { start, startActor } from '../support/processes.js';
 import { mountSmallDisk } from '../support/small-disk.js';
@@ -86,7 +86,7 @@ test.skipIf(!has.mount)('a put that fills the disk leaves no half blob, and its 
   ).rejects.toEqual(failure('DISK_FULL'));
   rmSync(join(disk, 'copy'), { force: true });
   await blobs.gc();
-  expect([await collect(blobs.list()), packBytes(place), readdirSync(disk)]).toMatchObject([
+  expect([await Array.fromAsync(blobs.list()), packBytes(place), readdirSync(disk)]).toMatchObject([
     [{ id: kept.id }],
     8 * MiB,
     ['data'],

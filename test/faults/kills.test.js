@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { collect, countsOf, jobsOf, range } from '../support/helpers.js';
+import { countsOf, jobsOf, range } from '../support/helpers.js';
 import { startActor } from '../support/processes.js';
 import { has, onEachDatabase, PostgresPlace, SqlitePlace } from '../support/targets.js';
 
@@ -46,7 +46,7 @@ onEachDatabase((newPlace) => {
     await expect.poll(async () => Object.keys(await countsOf(queue))).toEqual(['done']);
 
     const said = (event) => all.flatMap((actor) => actor.said(event));
-    const jobs = new Map((await collect(queue.list())).map((job) => [job.id, job]));
+    const jobs = new Map((await Array.fromAsync(queue.list())).map((job) => [job.id, job]));
     const produced = new Set(said('ran').map(String));
     const acknowledged = said('added').flat();
     expect(acknowledged.length).toBeGreaterThan(50);

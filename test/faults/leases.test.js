@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { deferred, untilState } from '../support/helpers.js';
+import { untilState } from '../support/helpers.js';
 import { startActor } from '../support/processes.js';
 import { onEachDatabase } from '../support/targets.js';
 
@@ -67,7 +67,7 @@ onEachDatabase((newPlace) => {
     sleeper.kill('SIGSTOP');
     await resume();
 
-    const finish = deferred();
+    const finish = Promise.withResolvers();
     let taken = 0;
     const rival = queue.work(() => ++taken && finish.promise, { concurrency: 3 });
     await expect.poll(() => taken).toBe(3);

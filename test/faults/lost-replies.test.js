@@ -5,7 +5,7 @@ import { WaybillError } from '../../dist/index.js';
 import { resolveOpen } from '../../dist/open-options.js';
 import { systemClock } from '../../dist/support/clock.js';
 import { Waybill } from '../../dist/waybill.js';
-import { collect, countsOf, failure, jobsOf, range } from '../support/helpers.js';
+import { countsOf, failure, jobsOf, range } from '../support/helpers.js';
 import { inline, meter, startHub } from '../support/nodes.js';
 import { startProxy } from '../support/proxy.js';
 import { has, onEachDatabase, PostgresPlace } from '../support/targets.js';
@@ -59,7 +59,7 @@ onEachDatabase((newPlace) => {
     const queue = waybill.queue('jobs');
     await queue.addMany(jobsOf([1, 'x'.repeat(5000), 3]));
     expect(await countsOf(queue)).toEqual({ waiting: 3 });
-    expect(await collect(queue.list())).toHaveLength(3);
+    expect(await Array.fromAsync(queue.list())).toHaveLength(3);
     await waybill.close();
   });
 });

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { collect, failure, range } from '../support/helpers.js';
+import { failure, range } from '../support/helpers.js';
 import { startActor } from '../support/processes.js';
 import { startProxy } from '../support/proxy.js';
 import { onEachDatabase, ServedPlace } from '../support/targets.js';
@@ -114,7 +114,7 @@ onEachDatabase((newPlace) => {
     await queue.drained();
     await finisher.close();
 
-    const jobs = (await collect(queue.list({ state: 'done' }))).sort((a, b) => a.data - b.data);
+    const jobs = (await Array.fromAsync(queue.list({ state: 'done' }))).sort((a, b) => a.data - b.data);
     expect([jobs.length, jobs.filter((job, n) => job.result <= jobs[n - 8]?.result)]).toEqual([2400, []]);
     const wasPaused = ({ actor, from, at }) => actor.away.some((away) => from < away.until && at > away.from);
     const runs = said('ran').filter(

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import { countsOf, deferred, failure, jobsOf, range, untilState } from '../support/helpers.js';
+import { countsOf, failure, jobsOf, range, untilState } from '../support/helpers.js';
 import { startPostgres } from '../support/postgres-server.js';
 import { has, PostgresPlace } from '../support/targets.js';
 
@@ -14,7 +14,7 @@ test.skipIf(!has.postgres).each(['fast', 'immediate'])('workers, waits and adds 
   const { server, place } = await ownServer();
   const lease = 2000;
   const [producer, consumer] = [await place.queue({ lease }), await place.queue({ lease })];
-  const finish = deferred();
+  const finish = Promise.withResolvers();
   const runs = [];
   consumer.work((job) => runs.push(job.data) && finish.promise, { concurrency: 2 });
   const first = await producer.add('before');

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { seal } from '../../dist/report.js';
 import { ManualClock } from '../support/clock.js';
-import { collect, range } from '../support/helpers.js';
+import { range } from '../support/helpers.js';
 import { startActor } from '../support/processes.js';
 import { topic } from '../support/reports.js';
 import { onEachDatabase } from '../support/targets.js';
@@ -61,7 +61,7 @@ onEachDatabase((createPlace) => {
     const { shuffler, analyzer } = await place.open({ clock });
     await shuffler.submit(Buffer.from(envelope, 'base64'));
     await clock.tickUntil(async () => (await shuffler.topics())[0].released === 6);
-    expect((await collect(analyzer.reports(topic))).map(({ value }) => value).sort()).toEqual(range(6));
+    expect((await Array.fromAsync(analyzer.reports(topic))).map(({ value }) => value).sort()).toEqual(range(6));
     expect((await analyzer.counts(topic)).map(({ count }) => count)).toEqual(Array(6).fill(1));
     expect(await shuffler.topics()).toMatchObject([{ waiting: 0, releasing: 0, abandoned: 0 }]);
   });

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { sha256 } from '../support/content.js';
-import { collect, failure, range } from '../support/helpers.js';
+import { failure, range } from '../support/helpers.js';
 import { contentOf, entriesOf, linkTo, SkewedClock } from '../support/links.js';
 import { onEachDatabase, ServedPlace, SqlitePlace } from '../support/targets.js';
 
@@ -30,7 +30,7 @@ onEachDatabase((newPlace) => {
 
     clock.offsetMs = 0;
     await untilSynced(link);
-    const entries = (await collect(hub.node.state.list('k/*'))).sort((a, b) => (a.stamp < b.stamp ? -1 : 1));
+    const entries = (await Array.fromAsync(hub.node.state.list('k/*'))).sort((a, b) => (a.stamp < b.stamp ? -1 : 1));
     expect(entries.map(({ key }) => key)).toEqual(keys);
     expect(Number.parseInt(entries.at(-1).stamp, 16) / 1024).toBeLessThan(Date.now() + 1000);
     expect((await hub.node.state.entry('brief')).expiresAt - Date.now()).toBeLessThanOrEqual(hour);

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { systemClock } from '../../dist/support/clock.js';
 import { noise, sha256 } from '../support/content.js';
-import { collect, range, seeded } from '../support/helpers.js';
+import { range, seeded } from '../support/helpers.js';
 import { Network, shapes } from './simulation.js';
 
 // The seed decides the roles, the operations and the faults. For a long run: RUNS=100 STEPS=600 npx vitest run custody-sim
@@ -78,7 +78,7 @@ test.each(runs)(
           new Set(
             await Promise.all(
               nodes.map(async ({ waybill }) =>
-                (await collect(waybill.state.list('**'))).map(({ stamp }) => stamp).join(),
+                (await Array.fromAsync(waybill.state.list('**'))).map(({ stamp }) => stamp).join(),
               ),
             ),
           ).size,

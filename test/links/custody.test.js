@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { flipBit, MiB, noise, packsOf, sha256 } from '../support/content.js';
-import { collect, failure, range } from '../support/helpers.js';
+import { failure, range } from '../support/helpers.js';
 import { linkTo, SkewedClock } from '../support/links.js';
 import { cutAfter, inline, meter, startHub, startSite, visit } from '../support/nodes.js';
 import { cli } from '../support/processes.js';
@@ -13,7 +13,7 @@ const idOf = async (site) => (await (await site.place.connect())('select id from
 
 /** For each key, what the node has of its file. */
 async function holdingsOf(node) {
-  const blobs = await collect(node.links.blobs());
+  const blobs = await Array.fromAsync(node.links.blobs());
   return Object.fromEntries(
     blobs.map(({ key, held, custody }) => [key, custody ? 'custody' : held ? 'cached' : 'elsewhere']),
   );
@@ -37,7 +37,7 @@ onEachDatabase((newPlace) => {
       { model: 'elsewhere' },
       { model: 'elsewhere' },
     ]);
-    expect((await collect(reader.links.blobs()))[0].signposts).toMatchObject([{ node: await idOf(writer) }]);
+    expect((await Array.fromAsync(reader.links.blobs()))[0].signposts).toMatchObject([{ node: await idOf(writer) }]);
 
     expect(await read(await startSite(reader.place), 'model')).toBe(sha256(noise(1, 3 * MiB)));
     expect(cuts).toBeGreaterThan(1);

@@ -5,7 +5,7 @@ import { PermanentError } from '../../dist/index.js';
 import { keyedId } from '../../dist/queue/keyed-id.js';
 import { ManualClock } from '../support/clock.js';
 import { MiB, noise, sha256 } from '../support/content.js';
-import { aborted, collect, countsOf, failure, jobsOf, range, untilState } from '../support/helpers.js';
+import { aborted, countsOf, failure, jobsOf, range, untilState } from '../support/helpers.js';
 import { linkTo, SkewedClock } from '../support/links.js';
 import { inline, meter, startHub, startSite, visit } from '../support/nodes.js';
 import { onEachDatabase, onEachTarget, SqlitePlace } from '../support/targets.js';
@@ -54,7 +54,7 @@ onEachDatabase((newPlace) => {
 
     await visit(site, hub, { token, [way]: ['jobs'] });
     expect(await countsOf(from)).toEqual({ forwarded: 1501 });
-    expect(await collect(from.list({ state: 'forwarded' }))).toHaveLength(1501);
+    expect(await Array.fromAsync(from.list({ state: 'forwarded' }))).toHaveLength(1501);
     expect((await to.get(later)).runAt).toEqual((await from.get(later)).runAt);
     const order = { k0: [], k1: [], k2: [] };
     to.work(({ key, data }) => order[key].push(data), { concurrency: 8 });

@@ -1,7 +1,7 @@
 import { cpSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { collect, failure, range } from '../support/helpers.js';
+import { failure, range } from '../support/helpers.js';
 import { contentOf, entriesOf, linkTo, SkewedClock } from '../support/links.js';
 import { inline, startHub, startSite, visit } from '../support/nodes.js';
 import { freePort } from '../support/ports.js';
@@ -137,7 +137,7 @@ onEachDatabase((newPlace) => {
     expect([await contentOf(site, 'hub/*'), await contentOf(hub.node, 'site/*')]).toEqual([here, there]);
     const after = await link.status();
     expect(after.bytesSent + after.bytesReceived - bytesSent - bytesReceived).toBeLessThan(12_000);
-    expect(await collect(site.state.list())).toHaveLength(15_020);
+    expect(await Array.fromAsync(site.state.list())).toHaveLength(15_020);
   });
 });
 
@@ -256,7 +256,7 @@ test('a fill that is cut again and again goes on from where it was', async () =>
   });
   const site = await new SqlitePlace().open(inline);
   await (await site.link(`grpc://127.0.0.1:${port}`, { token: hub.server.token, state: ['**'] })).synced();
-  expect(await collect(site.state.list())).toHaveLength(30_000);
+  expect(await Array.fromAsync(site.state.list())).toHaveLength(30_000);
   expect([cuts > 4, total < 2 * 30_000 * 115]).toEqual([true, true]);
 });
 

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { asksMore, Sieve } from '../../dist/links/sieve.js';
 import { range } from '../support/helpers.js';
@@ -10,10 +10,10 @@ function sieveOf(items) {
   return new Sieve(...[0, 4].map((at) => Uint32Array.from(hashes, (hash) => hash.readUInt32LE(at))));
 }
 
-test('two sides find exactly what the other lacks, whatever they share', () => {
+test('two sides find exactly what the other lacks, whatever they share', async () => {
   const size = fc.oneof(fc.nat(30), fc.nat(12_000));
-  assertProperty(
-    fc.property(size, size, size, (shared, ...own) => {
+  await assertProperty(
+    fc.property(size, fc.tuple(size, size), (shared, own) => {
       const sets = own.map((count, side) => [...range(shared).map(String), ...range(count).map((n) => `${side} ${n}`)]);
       const sieves = sets.map(sieveOf);
       let round = sieves[0].begin();
@@ -30,9 +30,9 @@ test('two sides find exactly what the other lacks, whatever they share', () => {
   );
 });
 
-test('a round that is made up is refused, or else answered', () => {
+test('a round that is made up is refused, or else answered', async () => {
   const bytes = fc.uint8Array({ maxLength: 8, max: 4 });
-  assertProperty(
+  await assertProperty(
     fc.property(fc.record({ verdicts: bytes, sums: bytes, prints: bytes, wanted: bytes }), (round) => {
       try {
         expect(sieveOf(['a', 'b']).answer(round).wanted).toHaveLength(round.prints.length / 4);

@@ -1,14 +1,15 @@
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { expect, onTestFinished, test } from 'vitest';
 import { noise, sha256 } from '../support/content.js';
-import { collect, failure } from '../support/helpers.js';
+import { failure } from '../support/helpers.js';
 import { linkTo } from '../support/links.js';
 import { startHub, startSite, visit } from '../support/nodes.js';
 
 const model = noise(1, 1000);
 const read = async (node) => sha256(await (await node.state.entry('model')).files.f.bytes());
 const idOf = async (place) => (await (await place.connect())('select id from state_node'))[0].id;
-const signpostsAt = async (node) => (await collect(node.links.blobs()))[0].signposts.map(({ node }) => node).sort();
+const signpostsAt = async (node) =>
+  (await Array.fromAsync(node.links.blobs()))[0].signposts.map(({ node }) => node).sort();
 
 /** Two servers write one file to one key. The hub has visited each, so it knows their URLs, and lacks the file. */
 async function readerBehindHub() {

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { applyPatch, diffWithBytes, diffWithSignatures, sign } from '../../dist/links/files/delta.js';
 import { flipBit, insert, KiB, MiB, noise, packsOf, sha256, tablesInUse } from '../support/content.js';
@@ -186,7 +186,7 @@ test("a file that another site has sent costs as much again, so a site can't tel
   expect(await way.during(() => visit(other, way, { ...forward, token }))).toBeGreaterThan(MiB);
 });
 
-test('a patch gives back the wanted bytes, whatever its basis, and garbage never throws', () => {
+test('a patch gives back the wanted bytes, whatever its basis, and garbage never throws', async () => {
   const part = fc.oneof(fc.uint8Array({ maxLength: 50 }), fc.tuple(fc.nat(3000), fc.nat(3000)));
   const magic = Buffer.from('37a430ec', 'hex');
   const bases = fc.constantFrom(
@@ -195,7 +195,7 @@ test('a patch gives back the wanted bytes, whatever its basis, and garbage never
     Buffer.concat([magic, noise(2, 3000)]),
     Buffer.alloc(0),
   );
-  assertProperty(
+  await assertProperty(
     fc.property(bases, fc.array(part, { maxLength: 8 }), fc.array(fc.nat(4000)), (basis, parts, steps) => {
       const wanted = Buffer.concat(parts.map((each) => (Array.isArray(each) ? basis.subarray(...each) : each)));
       const signed = diffWithSignatures(wanted, sign(basis, 64));

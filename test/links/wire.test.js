@@ -1,5 +1,5 @@
 import { create, fromBinary, toJson } from '@bufbuild/protobuf';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Peer } from '../../dist/generated/waybill/peer/peer_pb.js';
 import { pack, unpack } from '../../dist/links/wire/bodies.js';
@@ -7,7 +7,6 @@ import { Connection } from '../../dist/links/wire/connection.js';
 import { Inbox, Outbox } from '../../dist/links/wire/lanes.js';
 import { methods } from '../../dist/links/wire/methods.js';
 import { noise, sha256 } from '../support/content.js';
-import { collect } from '../support/helpers.js';
 import { messagesOf } from '../support/messages.js';
 import { assertProperty, attempt, damage, damaged } from '../support/properties.js';
 
@@ -20,10 +19,10 @@ const anyMessage = fc.oneof(
 );
 const schemaOf = ({ name, side }) => Peer.method[name][side === 'request' ? 'input' : 'output'];
 
-test('messages cross in frames whole, and in order within each lane, at any bandwidth', () => {
+test('messages cross in frames whole, and in order within each lane, at any bandwidth', async () => {
   const size = fc.oneof(fc.nat(2000), fc.constantFrom(561, 562, 563, 1124, 2 ** 18, 2 ** 18 + 1));
   const bandwidth = fc.constantFrom(1000, 1e6, Infinity);
-  assertProperty(
+  await assertProperty(
     fc.property(fc.array(fc.tuple(fc.nat(2), size), { maxLength: 6 }), bandwidth, (shapes, cap) => {
       const sent = shapes.map(([lane, bytes], call) => ({ call, lane, method: 'push', body: noise(call, bytes) }));
       const [outbox, inbox, received] = [Object.assign(new Outbox(), { bandwidth: cap }), new Inbox(), []];
@@ -37,9 +36,9 @@ test('messages cross in frames whole, and in order within each lane, at any band
   );
 });
 
-test('a body unpacks to its bytes, and one that lies about its size is refused', () => {
+test('a body unpacks to its bytes, and one that lies about its size is refused', async () => {
   const lie = fc.oneof(fc.integer({ min: -3, max: 3 }), fc.nat(2 ** 32 - 5000));
-  assertProperty(
+  await assertProperty(
     fc.property(fc.string({ minLength: 1 }), fc.nat(3000), lie, (text, length, wrongBy) => {
       const plain = Buffer.alloc(length, text);
       const { body, size } = pack(plain, true);
@@ -50,8 +49,8 @@ test('a body unpacks to its bytes, and one that lies about its size is refused',
   );
 });
 
-test('any message is written as a second protobuf library reads it, and is read back the same or refused', () => {
-  assertProperty(
+test('any message is written as a second protobuf library reads it, and is read back the same or refused', async () => {
+  await assertProperty(
     fc.property(anyMessage, ({ name, side, message }) => {
       const [format, schema] = [methods[name][side], schemaOf({ name, side })];
       const asJson = (value) => JSON.stringify(toJson(schema, create(schema, value), { alwaysEmitImplicit: true }));
@@ -64,8 +63,8 @@ test('any message is written as a second protobuf library reads it, and is read 
   );
 });
 
-test('a damaged message is read or refused, and never upsets its checks', () => {
-  assertProperty(
+test('a damaged message is read or refused, and never upsets its checks', async () => {
+  await assertProperty(
     fc.property(anyMessage, damage, ({ name, side, message }, harm) => {
       const format = methods[name][side];
       const { body, size } = format.write(message);
@@ -86,10 +85,10 @@ test('whatever frames arrive, a connection ends with a reason that it can tell t
     body: fc.oneof(fc.constant(new Uint8Array()), fc.uint8Array(), fc.constant(new Uint8Array(600))),
   });
   await assertProperty(
-    fc.asyncProperty(fc.array(frame, { maxLength: 4 }), async (frames) => {
+    fc.property(fc.array(frame, { maxLength: 4 }), async (frames) => {
       const connection = Object.assign(new Connection(), { handlers: { ping: async () => ({ now: 1 }) } });
       const call = attempt(() => connection.call('ping', {}));
-      const [sent] = await Promise.all([collect(connection.frames()), connection.listen(frames), call]);
+      const [sent] = await Promise.all([Array.fromAsync(connection.frames()), connection.listen(frames), call]);
       expect(['INVALID_ARGUMENT', 'TOO_LARGE', 'UNAVAILABLE']).toContain(sent.at(-1).end.code);
     }),
   );

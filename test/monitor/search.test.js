@@ -6,7 +6,7 @@ import { onEachDatabase } from '../support/targets.js';
 
 async function findAll(ask, request) {
   const found = [];
-  for (let after = []; ; ) {
+  for (let after = []; ;) {
     const { jobs, next } = await ask('SearchJobs', { queue: 'jobs', state: 'waiting', take: 200, ...request, after });
     found.push(...jobs);
     if (next.length === 0) return found;

@@ -4,7 +4,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { backup } from '../../dist/operations/backup.js';
 import { PackMover } from '../../dist/operations/pack-mover.js';
 import { flipBit, MiB, noise, packsOf } from '../support/content.js';
-import { collect, failure } from '../support/helpers.js';
+import { failure } from '../support/helpers.js';
 import { mountSmallDisk } from '../support/small-disk.js';
 import { has, onEachDatabase, SqlitePlace, temporaryFolder } from '../support/targets.js';
 import { populate, storageOf, survey } from '../support/whole-node.js';
@@ -44,7 +44,7 @@ onEachDatabase((newPlace) => {
     await writer;
 
     const restored = await saved.open(inline);
-    const jobs = await collect(restored.queue('left').list());
+    const jobs = await Array.fromAsync(restored.queue('left').list());
     expect(jobs.length).toBeGreaterThanOrEqual(acknowledged);
     expect((await restored.queue('right').counts()).waiting).toBe(jobs.length);
     for (const { data, files } of jobs) expect(await files.own.bytes()).toEqual(noise(data, 100));
@@ -139,7 +139,7 @@ test.skipIf(!has.mount)('a node with a full disk can be backed up, and a full ta
   expect(() => writeFileSync(join(disk, 'rest'), Buffer.alloc(4 * MiB))).toThrow(/ENOSPC/);
 
   await backup(storageOf(place), storageOf(saved));
-  expect(await collect((await saved.queue(inline)).list())).toMatchObject([{ data: 'kept' }]);
+  expect(await Array.fromAsync((await saved.queue(inline)).list())).toMatchObject([{ data: 'kept' }]);
   const beside = new SqlitePlace(join(disk, 'saved'));
   await expect(backup(storageOf(saved), storageOf(beside))).rejects.toEqual(failure('DISK_FULL'));
   expect(existsSync(beside.url)).toBe(false);

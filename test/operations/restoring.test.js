@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { backup } from '../../dist/operations/backup.js';
-import { collect, tally } from '../support/helpers.js';
+import { tally } from '../support/helpers.js';
 import { contentOf, linkTo, SkewedClock } from '../support/links.js';
 import { ServedPlace, SqlitePlace } from '../support/targets.js';
 import { storageOf } from '../support/whole-node.js';
@@ -97,7 +97,7 @@ describe.each([
     expect(tally(runs)).toEqual(expected);
     const known = names.filter((name) => sender !== own || name !== 'unborn');
     for (const queue of queues) {
-      const outcomes = (await collect(pair[sender].queue(queue).list())).map(
+      const outcomes = (await Array.fromAsync(pair[sender].queue(queue).list())).map(
         ({ state, result }) => `${state}: ${result}`,
       );
       expect(outcomes.sort()).toEqual(known.map((name) => `done: ${name} file`).sort());

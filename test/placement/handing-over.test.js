@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { ManualClock } from '../support/clock.js';
-import { aborted, deferred, failure, never, range } from '../support/helpers.js';
+import { aborted, failure, never, range } from '../support/helpers.js';
 import { onEachTarget } from '../support/targets.js';
 
 /** Joins, and keeps what `onAssign` is told in `owned`. */
@@ -68,7 +68,7 @@ onEachTarget((newPlace) => {
 
   test('drain hands each key to a worker that suits it, once onRelease has finished', async () => {
     const { placement } = await newPlace().open();
-    const saved = deferred();
+    const saved = Promise.withResolvers();
     const onRelease = ({ key }) => key === 'slow' && saved.promise;
     const w1 = await joinAndRecord(placement, { id: 'w1', labels: { gpu: true }, onRelease, releaseTimeout: '1h' });
     await Promise.all(range(2500).map((n) => placement.assign(`doc-${n}`)));

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { collect, countsOf, failure, jobsOf, range } from '../support/helpers.js';
+import { countsOf, failure, jobsOf, range } from '../support/helpers.js';
 import { onEachTarget } from '../support/targets.js';
 
 const awkwardText = 'nul \0, lone \ud800, 🦊, quotes \'"`, \\u0000 \\, {"a"}, $1 ?; drop table jobs; --\r\n\u2028';
@@ -66,7 +66,7 @@ onEachTarget((newPlace) => {
     const ids = await queue.addMany(jobsOf(range(100_000)));
 
     expect(await countsOf(queue)).toEqual({ waiting: 100_000 });
-    const listed = await collect(queue.list());
+    const listed = await Array.fromAsync(queue.list());
     expect(listed.length).toBe(100_000);
     expect(listed.findIndex((job, index) => job.id !== ids[index] || job.data !== index)).toBe(-1);
   });
@@ -100,7 +100,7 @@ onEachTarget((newPlace) => {
       if (n % 10 === 0) await new Promise(setImmediate);
     }
     await Promise.all(adding);
-    expect((await collect(queue.list())).map(({ data }) => data)).toEqual(range(300));
+    expect((await Array.fromAsync(queue.list())).map(({ data }) => data)).toEqual(range(300));
   });
 
   test('queues are separate, and listed in name order', async () => {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { PermanentError } from '../../dist/index.js';
 import { ManualClock } from '../support/clock.js';
-import { countsOf, deferred, failure, jobsOf, never, range, untilState } from '../support/helpers.js';
+import { countsOf, failure, jobsOf, never, range, untilState } from '../support/helpers.js';
 import { onEachTarget } from '../support/targets.js';
 
 onEachTarget((newPlace) => {
@@ -75,7 +75,7 @@ onEachTarget((newPlace) => {
     const queue = await newPlace().queue({ clock, lease: '1d' });
     await queue.configure({ rateLimit: { max: 5, per: '1s' } });
     await queue.addMany(jobsOf(range(20)));
-    const [sizes, finish] = [[], deferred()];
+    const [sizes, finish] = [[], Promise.withResolvers()];
     queue.workBatch((jobs) => sizes.push(jobs.length) && finish.promise, { wait: '1h' });
     await expect.poll(() => sizes).toEqual([5]);
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { countsOf, deferred, failure, jobsOf, never, range, untilState } from '../support/helpers.js';
+import { countsOf, failure, jobsOf, never, range, untilState } from '../support/helpers.js';
 import { startActor } from '../support/processes.js';
 import { onEachTarget } from '../support/targets.js';
 
@@ -10,7 +10,7 @@ onEachTarget((newPlace) => {
     const waybill = await place.open();
     const queue = waybill.queue('jobs');
     const [quick, stuck, unstarted] = await queue.addMany(jobsOf(['quick', 'stuck', 'unstarted']));
-    const closing = deferred();
+    const closing = Promise.withResolvers();
     const signals = {};
     const handler = async (job) => {
       signals[job.data] = job.signal;

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { ManualClock } from '../support/clock.js';
-import { countsOf, deferred, failure, range, untilState } from '../support/helpers.js';
+import { countsOf, failure, range, untilState } from '../support/helpers.js';
 import { onEachTarget, ServedPlace } from '../support/targets.js';
 
 onEachTarget((newPlace) => {
@@ -90,7 +90,7 @@ onEachTarget((newPlace) => {
     const queues = [await place.queue(), await place.queue()];
     const [queue] = queues;
     const debounce = { id: 'save', delay: 0 };
-    const [seen, finish] = [[], deferred()];
+    const [seen, finish] = [[], Promise.withResolvers()];
     queue.work((job) => seen.push(job.data) && finish.promise, { concurrency: 4 });
     const first = await queue.add('first', { debounce });
     await untilState(queue, first, 'running');

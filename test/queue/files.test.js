@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
 import { MiB, noise, packsOf, sha256, tablesInUse } from '../support/content.js';
-import { aborted, collect, countsOf, deferred, failure, range } from '../support/helpers.js';
+import { aborted, countsOf, failure, range } from '../support/helpers.js';
 import { has, onEachTarget, PostgresPlace, temporaryFolder } from '../support/targets.js';
 
 const text = (value) => Buffer.from(value);
@@ -38,7 +38,7 @@ onEachTarget((newPlace) => {
     expect(await blobs.delete(files.scan.id)).toBe(false);
 
     await queue.purge(id);
-    expect(await collect(blobs.list())).toMatchObject([{ id: model.id, names: ['kept'] }]);
+    expect(await Array.fromAsync(blobs.list())).toMatchObject([{ id: model.id, names: ['kept'] }]);
     await blobs.delete('kept');
     await blobs.gc();
     expect([packsOf(place), await tablesInUse(place)]).toEqual([[], []]);
@@ -57,12 +57,12 @@ onEachTarget((newPlace) => {
     const broken = [text('fine'), missing].map((f) => ({ data: 0, files: { f } }));
     await expect(queue.addMany(broken)).rejects.toEqual(failure('FILE_FAILED', /ENOENT/));
     await expect(queue.add(0, { files: { f: { id: '0'.repeat(64) } } })).rejects.toEqual(failure('NOT_FOUND'));
-    expect(await collect(waybill.blobs.list())).toHaveLength(303);
+    expect(await Array.fromAsync(waybill.blobs.list())).toHaveLength(303);
 
     await queue.configure({ attempts: 1, keep: { done: 0 } });
     queue.work(async ({ data, files }) => expect(`${await files.f.bytes()}`).toBe(data) && null, { concurrency: 16 });
     await expect.poll(() => countsOf(queue)).toEqual({});
-    expect(await collect(waybill.blobs.list())).toEqual([]);
+    expect(await Array.fromAsync(waybill.blobs.list())).toEqual([]);
   });
 
   test('a name that could lead elsewhere is refused, and so is an attachment to a job that was taken', async () => {
@@ -77,7 +77,7 @@ onEachTarget((newPlace) => {
       failure('INVALID_ARGUMENT', /names and sources/),
     );
 
-    const [id, outcome] = [await queue.add(1), deferred()];
+    const [id, outcome] = [await queue.add(1), Promise.withResolvers()];
     queue.work(async (job) => {
       await queue.cancel(id);
       const refusal = await job.attach('stale', text('x')).catch((error) => error);

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { PermanentError } from '../../dist/index.js';
 import { ManualClock } from '../support/clock.js';
-import { collect, countsOf, deferred, failure, never, range, tally, untilState } from '../support/helpers.js';
+import { countsOf, failure, never, range, tally, untilState } from '../support/helpers.js';
 import { onEachTarget, ServedPlace } from '../support/targets.js';
 
 const keyed = (count, keyOf) => range(count).map((data) => ({ data, key: keyOf(data) }));
@@ -43,7 +43,7 @@ onEachTarget((newPlace) => {
     queue.work((job) => (job.key === 'stuck' ? never() : job.key), { concurrency: 2 });
     expect(await queue.waitForResult(await queue.add(1, { key: 'other' }))).toBe('other');
     expect(await countsOf(queue)).toEqual({ running: 1, blocked: 2, done: 1 });
-    expect(await collect(queue.list({ state: 'blocked' }))).toMatchObject(
+    expect(await Array.fromAsync(queue.list({ state: 'blocked' }))).toMatchObject(
       ids.slice(1).map((id) => ({ id, key: 'stuck' })),
     );
   });
@@ -53,7 +53,7 @@ onEachTarget((newPlace) => {
     const [purged, dead, cancelled, skipped, held, last] = await queue.addMany(keyed(6, () => 'k'));
     await queue.purge(purged);
     await queue.cancel(skipped);
-    const [seen, release] = [[], deferred()];
+    const [seen, release] = [[], Promise.withResolvers()];
     const handler = ({ id }) => {
       if (seen.push(id) === 1) throw new PermanentError('no');
       return id === cancelled ? never() : id === held && release.promise;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { ManualClock } from '../support/clock.js';
-import { countsOf, deferred, failure, jobsOf, never, range, untilState } from '../support/helpers.js';
+import { countsOf, failure, jobsOf, never, range, untilState } from '../support/helpers.js';
 import { onEachTarget, SqlitePlace } from '../support/targets.js';
 
 /** The shortest time in which more than `max` of `starts` fell. */
@@ -18,7 +18,7 @@ onEachTarget((newPlace) => {
   test.each([1, 5])('a globalConcurrency of %i holds across workers, and is used', async (globalConcurrency) => {
     const { place, queues, queue } = await clients({ globalConcurrency });
     await queue.addMany(jobsOf(range(60)));
-    const [seen, filled] = [[], deferred()];
+    const [seen, filled] = [[], Promise.withResolvers()];
     let [running, most] = [0, 0];
     const handler = async (job) => {
       most = Math.max(most, ++running);
@@ -100,7 +100,7 @@ onEachTarget((newPlace) => {
   test('a queue with limits has nothing claimed ahead', async () => {
     const { queue } = await clients({ globalConcurrency: 1000 });
     await queue.addMany(jobsOf(range(400)));
-    const stuck = deferred();
+    const stuck = Promise.withResolvers();
     queue.work((job) => {
       if (job.data < 300) return;
       stuck.resolve(queue.counts());
@@ -186,7 +186,7 @@ test('a worker that always has jobs ahead still tells a rate limit of those that
   const sql = await place.connect();
   await queue.configure({ rateLimit: { max: 1e9, per: '1m' } });
   await queue.addMany(jobsOf(range(500)));
-  const unconfirmed = deferred();
+  const unconfirmed = Promise.withResolvers();
   const count = () => sql('select coalesce(sum(count), 0) as jobs from rate_marks where holder is not null');
   queue.work((job) => (job.data === 400 ? unconfirmed.resolve(count()) : sleep(5)), { concurrency: 8 });
   expect((await unconfirmed.promise)[0].jobs).toBeLessThan(100);

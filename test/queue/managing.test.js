@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { PermanentError } from '../../dist/index.js';
 import { ManualClock } from '../support/clock.js';
-import { collect, countsOf, failure, jobsOf, never, range, untilState } from '../support/helpers.js';
+import { countsOf, failure, jobsOf, never, range, untilState } from '../support/helpers.js';
 import { onEachTarget } from '../support/targets.js';
 
 const day = 86_400_000;
@@ -40,7 +40,7 @@ onEachTarget((newPlace) => {
     queue.work(never);
     await untilState(queue, id, 'running');
     expect(await queue.purge(id)).toBe(false);
-    expect(await collect(queue.list({ state: 'running' }))).toMatchObject([{ id }]);
+    expect(await Array.fromAsync(queue.list({ state: 'running' }))).toMatchObject([{ id }]);
   });
 
   test('they act on a whole state, over many batches, and end even if the jobs die again', async () => {
@@ -52,7 +52,7 @@ onEachTarget((newPlace) => {
     expect(await queue.retry({ state: 'dead' })).toBe(2500);
     await queue.drained();
     await worker.close();
-    const dead = await collect(queue.list({ state: 'dead' }));
+    const dead = await Array.fromAsync(queue.list({ state: 'dead' }));
     expect(dead.filter(({ attempt, errors }) => attempt === 1 && errors.length === 2).length).toBe(2500);
 
     await queue.addMany(jobsOf(range(1200)));
@@ -81,7 +81,7 @@ onEachTarget((newPlace) => {
     await queue.addMany(range(7).map((n) => ({ data: [n, 'x'.repeat(1_500_000)], priority: n })));
     await queue.addMany(range(600).map((n) => ({ data: [n], delay: day - n })));
 
-    const order = async (state) => (await collect(queue.list({ state }))).map(({ data }) => data[0]);
+    const order = async (state) => (await Array.fromAsync(queue.list({ state }))).map(({ data }) => data[0]);
     expect(await order('waiting')).toEqual(range(7).reverse());
     expect(await order('delayed')).toEqual(range(600).reverse());
   });
@@ -107,7 +107,7 @@ onEachTarget((newPlace) => {
 
     await queue.configure({ keep: { dead: '3d' } });
     await clock.tickUntil(async () => (await queue.counts()).dead === 0);
-    expect(await collect(queue.list())).toEqual([]);
+    expect(await Array.fromAsync(queue.list())).toEqual([]);
   });
 
   test('a wait ends with its timeout or signal, and the job goes on', async () => {

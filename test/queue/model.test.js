@@ -1,8 +1,8 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Waybill } from '../../dist/waybill.js';
 import { ManualClock } from '../support/clock.js';
-import { collect, countsOf, tally } from '../support/helpers.js';
+import { countsOf, tally } from '../support/helpers.js';
 import { onEachTarget } from '../support/targets.js';
 import { Model } from './model.js';
 
@@ -94,11 +94,11 @@ onEachTarget((newPlace) => {
     };
 
     async function storedStates() {
-      const states = new Map((await collect(queue.list())).map(({ id, state }) => [id, state]));
+      const states = new Map((await Array.fromAsync(queue.list())).map(({ id, state }) => [id, state]));
       return ids.map((id) => states.get(id));
     }
 
-    for (const [number, [name, argument]] of fc.sample(steps, { seed, numRuns: 250 }).entries()) {
+    for (const [number, [name, argument]] of (await fc.sample(steps, { seed, numRuns: 250 })).entries()) {
       await perform[name](argument);
       const message = `step ${number}: ${name} ${JSON.stringify(argument)}`;
       await expect.poll(storedStates, { message, interval: 2 }).toEqual(model.settle());

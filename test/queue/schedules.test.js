@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { catchUp, firstTick } from '../../dist/queue/ticks.js';
 import { ManualClock } from '../support/clock.js';
-import { collect, countsOf, failure, range } from '../support/helpers.js';
+import { countsOf, failure, range } from '../support/helpers.js';
 import { onEachTarget } from '../support/targets.js';
 
 const hourMs = 3_600_000;
@@ -90,7 +90,7 @@ onEachTarget((newPlace) => {
   test('jitter delays the job, and not the ticks', async () => {
     const { clock, queue, pass } = await scheduled({ every: '1h', jitter: '10m' }, { random: () => 0.5 });
     await pass(hourMs);
-    const [[job], [{ nextAt }]] = [await collect(queue.list()), await queue.schedules()];
+    const [[job], [{ nextAt }]] = [await Array.fromAsync(queue.list()), await queue.schedules()];
     expect([job.state, job.runAt - clock.now(), nextAt - clock.now()]).toEqual(['delayed', 300_000, hourMs]);
   });
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { ManualClock } from '../support/clock.js';
-import { collect, failure, jobsOf, range, tally } from '../support/helpers.js';
+import { failure, jobsOf, range, tally } from '../support/helpers.js';
 import { startActor } from '../support/processes.js';
 import { onEachTarget } from '../support/targets.js';
 
@@ -49,9 +49,11 @@ onEachTarget((newPlace) => {
   test('reading ends with its signal, or quietly when the Waybill closes', async () => {
     const waybill = await newPlace().open();
     const queue = waybill.queue('jobs');
-    await expect(collect(queue.events({ signal: AbortSignal.timeout(50) }))).rejects.toEqual(failure('ABORTED'));
+    await expect(Array.fromAsync(queue.events({ signal: AbortSignal.timeout(50) }))).rejects.toEqual(
+      failure('ABORTED'),
+    );
     const events = queue.events();
-    const reading = collect(events);
+    const reading = Array.fromAsync(events);
     await events.ready;
     await waybill.close();
     expect(await reading).toEqual([]);
@@ -74,7 +76,7 @@ onEachTarget((newPlace) => {
     expect(await stored()).toBe(1);
     await clock.advance('1d');
     await clock.tickUntil(async () => (await stored()) === 0);
-    await expect(collect(events)).rejects.toEqual(failure('LEASE_LOST', /behind/));
+    await expect(Array.fromAsync(events)).rejects.toEqual(failure('LEASE_LOST', /behind/));
   });
 
   test('a queue takes only so many readers', async () => {
@@ -106,11 +108,11 @@ onEachTarget((newPlace) => {
     const script = async ({ waybill, queue, say, require }) => {
       const { context, trace } = require('@opentelemetry/api');
       const { AsyncLocalStorageContextManager } = require('@opentelemetry/context-async-hooks');
-      const sdk = require('@opentelemetry/sdk-trace-base');
+      const sdk = require('@opentelemetry/sdk-trace');
       const exporter = new sdk.InMemorySpanExporter();
       context.setGlobalContextManager(new AsyncLocalStorageContextManager());
       trace.setGlobalTracerProvider(
-        new sdk.BasicTracerProvider({ spanProcessors: [new sdk.SimpleSpanProcessor(exporter)] }),
+        new sdk.TracerProvider({ spanProcessors: [new sdk.SimpleSpanProcessor({ exporter })] }),
       );
       const tracer = trace.getTracer('app');
 

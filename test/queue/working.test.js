@@ -1,10 +1,30 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { ManualClock } from '../support/clock.js';
-import { aborted, countsOf, deferred, failure, jobsOf, never, range, untilState } from '../support/helpers.js';
+import { aborted, countsOf, failure, jobsOf, never, range, untilState } from '../support/helpers.js';
 import { onEachTarget } from '../support/targets.js';
 
 onEachTarget((newPlace) => {
+  test('a handler or hook sees the asynchronous context of the call that gave it, and no other', async () => {
+    const waybill = await newPlace().open();
+    const storage = new AsyncLocalStorage();
+    const [one, many] = [waybill.queue('one'), waybill.queue('many')];
+    const assigned = Promise.withResolvers();
+    storage.run('first', () => waybill.queue('first').work(() => {}));
+    storage.run('single', () => one.work(() => storage.getStore()));
+    storage.run('batch', () => many.workBatch(() => [storage.getStore()]));
+    const onAssign = () => assigned.resolve(storage.getStore());
+    await storage.run('member', () => waybill.placement.join({ id: 'w', onAssign }));
+
+    await storage.run('request', async () => {
+      expect(await one.waitForResult(await one.add(1))).toBe('single');
+      expect(await many.waitForResult(await many.add(1))).toBe('batch');
+      await waybill.placement.assign('key');
+    });
+    expect(await assigned.promise).toBe('member');
+  });
+
   test.each([true, false])('runs every job once, with thread: %s', async (thread) => {
     const place = newPlace();
     const queue = await place.queue({ thread });
@@ -85,7 +105,7 @@ onEachTarget((newPlace) => {
   test('progress shows while a job runs', async () => {
     const queue = await newPlace().queue();
     const id = await queue.add(1);
-    const reported = deferred();
+    const reported = Promise.withResolvers();
     queue.work(async ({ progress }) => {
       await progress(0.5);
       reported.resolve();
@@ -98,7 +118,7 @@ onEachTarget((newPlace) => {
   test('a timeout aborts the signal, frees the slot and ignores a late result', async () => {
     const queue = await newPlace().queue();
     const [slow, next] = await queue.addMany([{ data: 'slow', timeout: 50, attempts: 1 }, { data: 'next' }]);
-    const late = deferred();
+    const late = Promise.withResolvers();
     let slowJob;
     queue.work((job) => {
       if (job.data === 'next') return 'ran';
@@ -181,7 +201,7 @@ onEachTarget((newPlace) => {
     const place = newPlace();
     const [first, second] = [await place.queue(), await place.queue()];
     await first.addMany(jobsOf([...range(3000), 'stuck', ...range(100)]));
-    const stuck = deferred();
+    const stuck = Promise.withResolvers();
     first.work((job) => {
       if (job.data !== 'stuck') return;
       stuck.resolve();
@@ -199,7 +219,7 @@ onEachTarget((newPlace) => {
     const place = newPlace();
     const [queue, other] = [await place.queue(), await place.queue()];
     const id = await queue.add(1);
-    const reason = deferred();
+    const reason = Promise.withResolvers();
     const worker = queue.work(async ({ signal }) => {
       await aborted(signal);
       reason.resolve(signal.reason);
@@ -218,7 +238,7 @@ onEachTarget((newPlace) => {
     const id = await queue.add(1);
     const runs = [];
     const handler = () => {
-      runs.push(deferred());
+      runs.push(Promise.withResolvers());
       return runs.at(-1).promise;
     };
     queue.work(handler, { concurrency: 2 });

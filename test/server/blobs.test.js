@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { flipBit, insert, KiB, MiB, noise, packsOf, sha256, tablesInUse } from '../support/content.js';
-import { collect, failure, range } from '../support/helpers.js';
+import { failure, range } from '../support/helpers.js';
 import { startProxy } from '../support/proxy.js';
 import { onEachDatabase, ServedPlace } from '../support/targets.js';
 
@@ -20,19 +20,19 @@ onEachDatabase((newPlace) => {
     const [one, other] = [await site(place, 'one'), await site(place, 'other')];
     for (const bytes of [noise(1, KiB), noise(2, MiB)]) {
       const { id } = await one.blobs.put(bytes, { name: 'secret' });
-      const [chunk] = await collect(one.blobs.chunks(id));
+      const [chunk] = await Array.fromAsync(one.blobs.chunks(id));
       const seen = [
         other.blobs.stat(id),
         other.blobs.stat('secret'),
         other.blobs.locate(chunk.id),
-        collect(other.blobs.list()),
+        Array.fromAsync(other.blobs.list()),
       ];
       expect(await Promise.all(seen)).toEqual([undefined, undefined, undefined, []]);
       const claims = [
         () => other.blobs.bytes(id),
         () => other.blobs.put({ id }),
         () => other.blobs.delete(id),
-        () => collect(other.blobs.chunks(id)),
+        () => Array.fromAsync(other.blobs.chunks(id)),
         () => other.queue('jobs').add(1, { files: { f: { id } } }),
       ];
       for (const claim of claims) await expect(claim()).rejects.toEqual(unknown);
@@ -53,8 +53,8 @@ onEachDatabase((newPlace) => {
       await other.blobs.put(older),
       await other.blobs.put(insert(older, MiB, '?')),
     ];
-    const [shared] = await collect(other.blobs.chunks(twins[0].id));
-    expect((await collect(other.blobs.holders(shared.id))).map(({ blobId }) => blobId)).toEqual(
+    const [shared] = await Array.fromAsync(other.blobs.chunks(twins[0].id));
+    expect((await Array.fromAsync(other.blobs.holders(shared.id))).map(({ blobId }) => blobId)).toEqual(
       twins.map(({ id }) => id).sort(),
     );
 

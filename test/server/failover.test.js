@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { open } from '../../dist/index.js';
-import { collect, countsOf, range } from '../support/helpers.js';
+import { countsOf, range } from '../support/helpers.js';
 import { freePort } from '../support/ports.js';
 import { startActor, startServer } from '../support/processes.js';
 import { startProxy } from '../support/proxy.js';
@@ -29,7 +29,9 @@ async function startLoad(url, token, options) {
       going = false;
       await Promise.all(adding);
       await queue.drained();
-      expect((await collect(queue.list({ state: 'done' }))).map(({ id }) => id).sort()).toEqual(acknowledged.sort());
+      expect((await Array.fromAsync(queue.list({ state: 'done' }))).map(({ id }) => id).sort()).toEqual(
+        acknowledged.sort(),
+      );
       expect(await countsOf(queue)).toEqual({ done: acknowledged.length });
     },
   };

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { open } from '../../dist/index.js';
 import { field, rawClient } from '../support/grpc.js';
-import { collect, countsOf, jobsOf, range } from '../support/helpers.js';
+import { countsOf, jobsOf, range } from '../support/helpers.js';
 import { startServer } from '../support/processes.js';
 import { ServedPlace, SqlitePlace } from '../support/targets.js';
 
@@ -70,7 +70,7 @@ test('an oversized or stalled HTTP request is answered without its body, while o
 test('bad gRPC requests get the right status', async () => {
   const place = await ServedPlace.start(undefined, { requestTimeout: 1000 });
   const client = rawClient(place.url, place.server.token);
-  const silent = collect(client.stream(add)).catch((error) => error);
+  const silent = Array.fromAsync(client.stream(add)).catch((error) => error);
   const emptyJobs = Buffer.concat([field(1, 'jobs'), Buffer.alloc(20_000_000, field(2))]);
 
   expect((await client.call(add, Buffer.of(0x0a, 0xff, 0xff))).code).toBe(3);

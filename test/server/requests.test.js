@@ -1,5 +1,5 @@
 import { create, toJsonString } from '@bufbuild/protobuf';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { servedMethods } from '../../dist/engine/services.js';
 import { planDownload } from '../../dist/server/http/downloads.js';
@@ -30,9 +30,9 @@ async function startServer(settings) {
 
 const plan = (header, size) => planDownload({ range: header }, { id: 'id', size }, 'name');
 
-test('a Range gives the bytes that it names, or 416 if it names none', () => {
+test('a Range gives the bytes that it names, or 416 if it names none', async () => {
   const end = fc.option(fc.oneof(fc.nat(25), fc.constant(1e20)), { nil: '', freq: 3 });
-  assertProperty(
+  await assertProperty(
     fc.property(end, end, fc.nat(20), (first, last, size) => {
       fc.pre(first === '' ? last !== '' : last === '' || first <= last);
       const named = range(size).filter((at) =>
@@ -49,8 +49,8 @@ test('a Range gives the bytes that it names, or 416 if it names none', () => {
   );
 });
 
-test('any other Range gives the whole blob', () => {
-  assertProperty(
+test('any other Range gives the whole blob', async () => {
+  await assertProperty(
     fc.property(textFrom([...'019-,=. x'], 5), (text) => {
       const [, first, last] = /^(\d*)-(\d*)$/.exec(text) ?? [];
       fc.pre(!(first || last) || (!!first && !!last && Number(first) > Number(last)));
@@ -63,7 +63,7 @@ test('a key and its value pass through a URL and a body unchanged', async () => 
   const { node, send } = await startServer();
   const part = textFrom([...'a%+&= é😀\\"', '%2F'], 4).filter((text) => /^(?!\.\.?$)[^/*$#?\0]+$/.test(text));
   await assertProperty(
-    fc.asyncProperty(fc.array(part, { minLength: 1, maxLength: 3 }), jsonValue, async (parts, value) => {
+    fc.property(fc.array(part, { minLength: 1, maxLength: 3 }), jsonValue, async (parts, value) => {
       const path = `/v1/state/${parts.map(encodeURIComponent).join('/')}`;
       await send('PUT', path, JSON.stringify(value), { 'content-type': 'application/json' });
       expect(await node.state.get(parts.join('/'))).toEqual(value);
@@ -85,7 +85,7 @@ test('any query and body add a job that the library can read, or are refused and
   const body = fc.tuple(jsonValue, fc.array(damage, { maxLength: 1 }));
   let count = 0;
   await assertProperty(
-    fc.asyncProperty(query, type, body, async (pairs, contentType, [data, damages]) => {
+    fc.property(query, type, body, async (pairs, contentType, [data, damages]) => {
       const queue = node.queue(`jobs-${count++}`);
       const bytes = damages.reduce(damaged, Buffer.from(JSON.stringify(data)));
       const path = `/v1/queues/${queue.name}/jobs?${new URLSearchParams(pairs)}`;
@@ -105,7 +105,7 @@ test('any request that the proto files allow is answered or refused, and causes 
   );
   const request = fc.oneof(...methods.map(({ input }, index) => fc.tuple(fc.constant(index), messagesOf(input))));
   await assertProperty(
-    fc.asyncProperty(request, async ([index, message]) => {
+    fc.property(request, async ([index, message]) => {
       const { parent, name, input } = methods[index];
       const body = toJsonString(input, create(input, { ...message, waitMs: undefined }));
       await send('POST', `/${parent.typeName}/${name}`, body);
@@ -129,7 +129,7 @@ test('a damaged Cobalt envelope is taken or refused as invalid', async () => {
 
   expect(await statusOf(envelope)).toBe(0);
   await assertProperty(
-    fc.asyncProperty(damage, async (harm) => void expect([0, 3]).toContain(await statusOf(damaged(envelope, harm)))),
+    fc.property(damage, async (harm) => void expect([0, 3]).toContain(await statusOf(damaged(envelope, harm)))),
     100,
   );
 });

@@ -4,12 +4,12 @@ import { BinaryReader } from '@bufbuild/protobuf/wire';
 import { FileDescriptorProtoSchema } from '@bufbuild/protobuf/wkt';
 import { expect, test } from 'vitest';
 import { field, rawClient } from '../support/grpc.js';
-import { collect, range } from '../support/helpers.js';
+import { range } from '../support/helpers.js';
 import { ServedPlace } from '../support/targets.js';
 
 function valuesOf(bytes, wanted) {
   const values = [];
-  for (const reader = new BinaryReader(bytes); reader.pos < reader.len; ) {
+  for (const reader = new BinaryReader(bytes); reader.pos < reader.len;) {
     const [number, wireType] = reader.tag();
     if (number === wanted) values.push(reader.bytes());
     else reader.skip(wireType);
@@ -45,6 +45,6 @@ test('a caller without a token can make them hold only a little', async () => {
 
   const stream = client.stream('/grpc.reflection.v1.ServerReflection/ServerReflectionInfo');
   for (const _ of range(1000)) stream.write(field(7, '*'));
-  await expect(collect(stream)).rejects.toMatchObject({ code: 8 });
+  await expect(Array.fromAsync(stream)).rejects.toMatchObject({ code: 8 });
   for (const _ of range(600)) expect(await check(Buffer.alloc(0))).toEqual(Buffer.of(8, 1));
 });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { collect, failure, range } from '../support/helpers.js';
+import { failure, range } from '../support/helpers.js';
 import { entriesOf } from '../support/links.js';
 import { ServedPlace } from '../support/targets.js';
 
@@ -29,13 +29,13 @@ test('a token reads and writes only its keys, and a denied call fails alone', as
     { reason: denied },
     { reason: denied },
   ]);
-  const entries = await collect(state.list('**'));
+  const entries = await Array.fromAsync(state.list('**'));
   expect(entries.map(({ key }) => key)).toEqual(['config/a', 'config/model', 'site/7/a']);
   expect(`${await entries[1].files.f.bytes()}`).toBe('shared');
   const { files } = await place.node.state.entry('hidden/model');
   await expect(state.put('site/7/a', 1, { files })).rejects.toEqual(failure('NOT_FOUND'));
   for (const call of [
-    () => collect(state.list('hidden/*')),
+    () => Array.fromAsync(state.list('hidden/*')),
     () => state.watch('hidden/*').next(),
     () => state.deleteMatching('site/**'),
     () => waybill.links.list(),

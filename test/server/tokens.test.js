@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { clientServices, servedMethods, streamsRequests } from '../../dist/engine/services.js';
 import { authorizerOf } from '../../dist/server/authorize.js';
 import { field, rawClient } from '../support/grpc.js';
-import { collect, countsOf, failure } from '../support/helpers.js';
+import { countsOf, failure } from '../support/helpers.js';
 import { onEachDatabase, ServedPlace } from '../support/targets.js';
 
 const denied = failure('PERMISSION_DENIED');
@@ -53,7 +53,7 @@ onEachDatabase((newPlace) => {
     const polling = place.http('POST', '/v1/queues/jobs/claim?wait=1m', { token });
     const stream = rawClient(place.url, token).stream('/waybill.v1.Work/WatchHeld');
     stream.end(Buffer.alloc(0));
-    const streaming = collect(stream).catch((error) => error);
+    const streaming = Array.fromAsync(stream).catch((error) => error);
     await queue.counts();
 
     await other.node.tokens.revoke('worker');
@@ -97,7 +97,7 @@ test('a token that may only add sees only its own jobs', async () => {
   expect(await mine.get(id)).toBeUndefined();
   for (const call of ['waitForResult', 'cancel']) await expect(mine[call](id)).rejects.toEqual(failure('NOT_FOUND'));
   await expect(mine.cancel({ state: 'waiting' })).rejects.toEqual(denied);
-  await expect(collect(mine.list())).rejects.toEqual(denied);
+  await expect(Array.fromAsync(mine.list())).rejects.toEqual(denied);
   expect(await theirs.cancel(id)).toBe(true);
 });
 
@@ -152,7 +152,7 @@ test('a request begun before its token was revoked is refused when it is finishe
   const place = await ServedPlace.start();
   const { token } = await place.node.tokens.create({ name: 'former', admin: true });
   const stream = rawClient(place.url, token).stream('/waybill.v1.Tokens/Create');
-  const replies = collect(stream).catch((error) => error);
+  const replies = Array.fromAsync(stream).catch((error) => error);
   const body = new PassThrough();
   body.write('{');
   const posting = place.http('POST', '/waybill.v1.Tokens/Create', { token, body, duplex: 'half' });

@@ -5,7 +5,7 @@ import { create, fromBinary, toBinary } from '@bufbuild/protobuf';
 import { expect, onTestFinished, test } from 'vitest';
 import { TunnelCallsSchema, TunnelRepliesSchema } from '../../dist/generated/waybill/v1/tunnel_pb.js';
 import { field, rawClient } from '../support/grpc.js';
-import { collect, failure, range } from '../support/helpers.js';
+import { failure, range } from '../support/helpers.js';
 import { ServedPlace } from '../support/targets.js';
 
 const describe = '/waybill.v1.Queues/Describe';
@@ -18,7 +18,9 @@ function openTunnel(place, token) {
     stream,
     send: (calls) => stream.write(Buffer.from(encode(calls.map((call, id) => ({ id, ...call }))))),
     async finish() {
-      const replies = (await collect(stream.end())).flatMap((bytes) => fromBinary(TunnelRepliesSchema, bytes).replies);
+      const replies = (await Array.fromAsync(stream.end())).flatMap(
+        (bytes) => fromBinary(TunnelRepliesSchema, bytes).replies,
+      );
       return replies.sort((a, b) => a.id - b.id).map(({ code }) => code);
     },
   };

@@ -5,7 +5,7 @@ import { readRandomize } from '../../dist/shuffler/format/values.js';
 import { Waybill } from '../../dist/waybill.js';
 import { ManualClock } from '../support/clock.js';
 import { layerOf } from '../support/envelopes.js';
-import { collect, failure, range, tally } from '../support/helpers.js';
+import { failure, range, tally } from '../support/helpers.js';
 import { day, startAnalyzer, startShuffler, topic } from '../support/reports.js';
 import { onEachDatabase, SqlitePlace } from '../support/targets.js';
 
@@ -52,14 +52,14 @@ onEachDatabase((createPlace) => {
       [2, 7],
       [0, 1],
     ]);
-    const setAside = await collect(analyzer.setAside(topic));
+    const setAside = await Array.fromAsync(analyzer.setAside(topic));
     expect(setAside.map(({ sealed }) => Buffer.from(sealed))).toEqual([good, good, ...bad, late]);
     await expect(deliver([good], { topic: 'unknown' })).rejects.toEqual(failure('NOT_FOUND'));
     await expect(deliver([good], { day: 'today' })).rejects.toEqual(failure('INVALID_ARGUMENT'));
 
     await clock.advance('59d');
-    await clock.tickUntil(async () => (await collect(analyzer.reports(topic))).length === 0);
-    expect(await collect(analyzer.setAside(topic))).toHaveLength(1);
+    await clock.tickUntil(async () => (await Array.fromAsync(analyzer.reports(topic))).length === 0);
+    expect(await Array.fromAsync(analyzer.setAside(topic))).toHaveLength(1);
     expect(await analyzer.counts(topic)).toMatchObject([{ count: 2 }]);
   });
 
@@ -76,7 +76,7 @@ onEachDatabase((createPlace) => {
 
     expect(tally((await analyzer.counts(topic)).map(({ count }) => count))).toEqual({ 7: 1200 });
     expect(await analyzer.privacy(topic)).toHaveLength(1200);
-    expect((await collect(analyzer.reports(topic))).map(({ value }) => value)).toEqual(
+    expect((await Array.fromAsync(analyzer.reports(topic))).map(({ value }) => value)).toEqual(
       range(1200).map((n) => 1 + (n % 3)),
     );
     await analyzer.remove(topic);

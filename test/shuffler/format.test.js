@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { seal } from '../../dist/report.js';
 import { toBucket, toMetadata } from '../../dist/shuffler/cobalt.js';
@@ -22,8 +22,8 @@ const unpadded = (bytes) =>
     .toString('hex')
     .replace(/(00)+$/, '');
 
-test("an envelope's contents read back as they were packed, in one of its sizes", () => {
-  assertProperty(
+test("an envelope's contents read back as they were packed, in one of its sizes", async () => {
+  await assertProperty(
     fc.property(reports, (given) => {
       const contents = packReports(given);
       expect(Math.log2(contents.length / 512) % 2).toBe(0);
@@ -33,8 +33,8 @@ test("an envelope's contents read back as they were packed, in one of its sizes"
   );
 });
 
-test('damaged contents are refused, unless they begin with just what their reports pack to', () => {
-  assertProperty(
+test('damaged contents are refused, unless they begin with just what their reports pack to', async () => {
+  await assertProperty(
     fc.property(reports, damage, (given, harm) => {
       const contents = damaged(packReports(given), harm);
       const { value } = attempt(() => unpackReports(contents));
@@ -44,16 +44,16 @@ test('damaged contents are refused, unless they begin with just what their repor
   );
 });
 
-test('a label with a line too many, or a report that is cut to a smaller size, is refused', () => {
-  const [given] = sample(report, 1);
+test('a label with a line too many, or a report that is cut to a smaller size, is refused', async () => {
+  const [given] = await sample(report, 1);
   const cut = packReports([{ ...given, body: noise(1, 308) }]);
   for (const contents of [packReports([{ ...given, day: `${given.day}\nmore` }]), cut.subarray(0, 4 + cut[1] + 116)]) {
     expect(attempt(() => unpackReports(contents)).error?.code).toBe('INVALID_ARGUMENT');
   }
 });
 
-test('a day is one of the calendar', () => {
-  assertProperty(
+test('a day is one of the calendar', async () => {
+  await assertProperty(
     fc.property(fc.integer({ min: 1896, max: 2104 }), fc.nat(13), fc.nat(32), (year, month, day) => {
       const leap = year % 4 === 0 && (year % 100 !== 0 || year % 400 === 0);
       const days = [31, leap ? 29 : 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31][month - 1] ?? 0;
@@ -64,12 +64,12 @@ test('a day is one of the calendar', () => {
   );
 });
 
-test('a value has one text whatever the order of its keys, and its padding does not change it', () => {
+test('a value has one text whatever the order of its keys, and its padding does not change it', async () => {
   const reverse = (_, value) =>
     value && typeof value === 'object' && !Array.isArray(value)
       ? Object.fromEntries(Object.entries(value).reverse())
       : value;
-  assertProperty(
+  await assertProperty(
     fc.property(jsonValue, (given) => {
       fc.pre(Buffer.byteLength(JSON.stringify(given)) <= 1024);
       const text = canonicalJson(given);
@@ -80,9 +80,9 @@ test('a value has one text whatever the order of its keys, and its padding does 
   );
 });
 
-test("Cobalt's metadata comes back from its crowd and day", () => {
+test("Cobalt's metadata comes back from its crowd and day", async () => {
   const id = fc.nat(2 ** 32 - 1);
-  assertProperty(
+  await assertProperty(
     fc.property(fc.record({ customerId: id, projectId: id, metricId: id, dayIndex: fc.nat(2e6) }), (metadata) => {
       expect(toMetadata(toBucket(metadata))).toEqual(metadata);
     }),
@@ -100,7 +100,7 @@ test('an envelope that is changed in any way is refused, and nothing of it is st
   const { node, keys } = await startShuffler();
   const envelope = await seal({ topic, value: 'dark' }, keys);
   await assertProperty(
-    fc.asyncProperty(damage, async (harm) => {
+    fc.property(damage, async (harm) => {
       const changed = damaged(envelope, harm);
       fc.pre(!changed.equals(envelope));
       expect((await attempt(() => node.shuffler.submit(changed))).error?.code).toBe('INVALID_ARGUMENT');
@@ -120,7 +120,7 @@ test('seal gives an envelope or a refusal, whatever report and key it is given',
     damage.map((harm) => damaged(Buffer.from(keys.analyzer), harm).toString()),
   );
   await assertProperty(
-    fc.asyncProperty(given, key, async (report, analyzer) => {
+    fc.property(given, key, async (report, analyzer) => {
       const { value } = await attempt(() => seal(report, { ...keys, analyzer }));
       if (value) expect([564, 2100]).toContain(value.length);
     }),

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { collect, failure, range } from '../support/helpers.js';
+import { failure, range } from '../support/helpers.js';
 import { day, startAnalyzer, startShuffler, topic } from '../support/reports.js';
 import { onEachTarget } from '../support/targets.js';
 
@@ -48,7 +48,7 @@ onEachTarget((createPlace) => {
       [1, 1],
       [values[0], 2],
     ]);
-    const received = await collect(analyzer.reports(topic));
+    const received = await Array.fromAsync(analyzer.reports(topic));
     expect(received).toHaveLength(5);
     expect(received).toEqual(expect.arrayContaining(values.map((value) => ({ day, crowd: '', value }))));
     expect(await analyzer.counts(topic, { from: '2030-01-02' })).toEqual([]);
@@ -61,7 +61,7 @@ onEachTarget((createPlace) => {
     expect([await analyzer.remove(topic), await analyzer.remove(topic)]).toEqual([true, false]);
     await expect(analyzer.counts(topic)).rejects.toEqual(failure('NOT_FOUND', /no topic/));
     await analyzer.configure(topic);
-    expect([await analyzer.counts(topic), await collect(analyzer.reports(topic))]).toEqual([[], []]);
+    expect([await analyzer.counts(topic), await Array.fromAsync(analyzer.reports(topic))]).toEqual([[], []]);
     expect(place.errors).toEqual([]);
   });
 });

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { serve } from '../../dist/server/index.js';
-import { deferred, failure, never, range } from '../support/helpers.js';
+import { failure, never, range } from '../support/helpers.js';
 import { day, startAnalyzer, startEndpoint, startNode, startShuffler, topic } from '../support/reports.js';
 import { anyPorts, onEachDatabase, SqlitePlace } from '../support/targets.js';
 
@@ -124,7 +124,7 @@ test('there are pauses between batches and between buckets', async () => {
 });
 
 test('a report is deleted only once its receiver has answered', async () => {
-  const answer = deferred();
+  const answer = Promise.withResolvers();
   const endpoint = await startEndpoint(() => answer.promise);
   const { fill, release, clock, status } = await startShuffler(new SqlitePlace(), { to: endpoint.to });
   await fill(3);

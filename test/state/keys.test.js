@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { select } from '../../dist/state/keys.js';
 import { canonicalize, includes } from '../../dist/support/key-expr.js';
@@ -10,8 +10,8 @@ const literals = ['a', 'ab', 'a-', '@a', '\u{10ffff}'];
 const inOrder = (...texts) =>
   texts.every((text, n) => n === 0 || Buffer.compare(Buffer.from(texts[n - 1]), Buffer.from(text)) <= 0);
 
-test("a selection has exactly its expression's keys, and they are all within its range", () => {
-  assertProperty(
+test("a selection has exactly its expression's keys, and they are all within its range", async () => {
+  await assertProperty(
     fc.property(
       joined([...literals, '*', '**', 'a$*', '$*b']).map(canonicalize),
       joined(literals),

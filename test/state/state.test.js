@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
 import { ManualClock } from '../support/clock.js';
 import { MiB } from '../support/content.js';
-import { collect, failure, range } from '../support/helpers.js';
+import { failure, range } from '../support/helpers.js';
 import { onEachDatabase, onEachTarget, SqlitePlace } from '../support/targets.js';
 
-const keysOf = async (entries) => (await collect(entries)).map(({ key }) => key);
+const keysOf = async (entries) => (await Array.fromAsync(entries)).map(({ key }) => key);
 
 async function take(changes, count) {
   const taken = [];
@@ -40,7 +40,7 @@ onEachTarget((newPlace) => {
       state.delete('b'),
     ];
     await Promise.all([...writes, state.deleteMatching('k/*'), state.put('k/0', 'after'), state.put('a', 3)]);
-    const entries = await collect(state.list());
+    const entries = await Array.fromAsync(state.list());
     expect(entries).toEqual([
       { key: 'a', value: 3, stamp: expect.any(String), files: {} },
       { key: 'k/0', value: 'after', stamp: expect.any(String), files: {} },
@@ -106,8 +106,8 @@ onEachTarget((newPlace) => {
     expect(await waiting).toEqual({ done: true, value: undefined });
     const stop = new AbortController();
     const ending = Promise.allSettled([
-      collect(waybill.state.watch('y', { signal: stop.signal })),
-      collect(waybill.state.watch('y')),
+      Array.fromAsync(waybill.state.watch('y', { signal: stop.signal })),
+      Array.fromAsync(waybill.state.watch('y')),
     ]);
     stop.abort();
     await waybill.close();
@@ -131,10 +131,10 @@ onEachTarget((newPlace) => {
     const { files } = await state.entry('model');
     await state.put('model', 2, { files: { ...files, notes: Buffer.from('two') } });
     await blobs.gc();
-    expect(`${await (await collect(state.list()))[0].files.weights.bytes()}`).toBe('one');
+    expect(`${await (await Array.fromAsync(state.list()))[0].files.weights.bytes()}`).toBe('one');
     await state.put('model', 3, { files: { notes: Buffer.from('two') }, ttl: 2000 });
     expect(await blobs.stat(files.weights.id)).toBeUndefined();
-    await expect.poll(() => collect(blobs.list())).toEqual([]);
+    await expect.poll(() => Array.fromAsync(blobs.list())).toEqual([]);
   });
 });
 
@@ -160,7 +160,7 @@ onEachDatabase((newPlace) => {
       await state.put('end', true);
       await clock.advance('1h');
     }
-    expect(seen).toEqual(new Map((await collect(state.list('k/*'))).map(({ key, value }) => [key, value])));
+    expect(seen).toEqual(new Map((await Array.fromAsync(state.list('k/*'))).map(({ key, value }) => [key, value])));
     await clock.tickUntil(async () => (await rows()) === seen.size + 1);
     await state.deleteMatching('**');
     expect(await rows()).toBe(0);
@@ -218,5 +218,5 @@ test('bad keys and values are refused, and nothing is stored', async () => {
     failure('INVALID_ARGUMENT', /expires/),
   );
   await expect(state.deleteMatching()).rejects.toEqual(failure('INVALID_ARGUMENT'));
-  expect(await collect(state.list())).toEqual([]);
+  expect(await Array.fromAsync(state.list())).toEqual([]);
 });

@@ -1,5 +1,5 @@
 import { create, toBinary } from '@bufbuild/protobuf';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Queues } from '../../dist/generated/waybill/v1/queue_pb.js';
 import { limitEncodedItems, limitJsonItems } from '../../dist/support/count-items.js';
@@ -9,8 +9,8 @@ import { assertProperty, attempt } from './properties.js';
 const { input } = Queues.method.add;
 const encode = (request) => toBinary(input, create(input, request));
 
-test('a list is refused from one item past the limit, in protobuf and in JSON, whatever its items hold', () => {
-  assertProperty(
+test('a list is refused from one item past the limit, in protobuf and in JSON, whatever its items hold', async () => {
+  await assertProperty(
     fc.property(fc.integer({ min: -1, max: 2 }), fc.string({ minLength: 1, maxLength: 4 }), (excess, json) => {
       const count = limits.maxJobsPerAdd + excess;
       // In protobuf, messages that follow each other are one message with their lists joined.

@@ -10,6 +10,8 @@ export default async function setUp(project) {
   // Servers keep notes and tokens here, in place of the user's own folder.
   const state = mkdtempSync(join(tmpdir(), 'waybill-state-'));
   process.env.XDG_STATE_HOME = state;
+  // The hundreds of processes that the tests start then compile the package only once.
+  process.env.NODE_COMPILE_CACHE = join(state, 'compiled');
   project.provide('has', has);
   project.provide('postgresUrl', postgres?.url);
 

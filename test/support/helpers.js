@@ -7,20 +7,6 @@ export const jobsOf = (values) => values.map((data) => ({ data }));
 export const never = () => new Promise(() => {});
 export const aborted = (signal) => (signal.aborted ? Promise.resolve() : once(signal, 'abort'));
 
-export function deferred() {
-  const result = {};
-  result.promise = new Promise((resolve) => {
-    result.resolve = resolve;
-  });
-  return result;
-}
-
-export async function collect(iterable) {
-  const items = [];
-  for await (const item of iterable) items.push(item);
-  return items;
-}
-
 /** The counts that are not zero. */
 export async function countsOf(queue) {
   return Object.fromEntries(Object.entries(await queue.counts()).filter(([, count]) => count > 0));

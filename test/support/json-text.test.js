@@ -1,11 +1,11 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseUntrusted } from '../../dist/support/json-text.js';
 import { decodePayload, encodePayload } from '../../dist/support/payload.js';
 import { assertProperty, attempt, damage, damaged, jsonValue, textFrom } from './properties.js';
 
-test('text from outside is parsed as JSON.parse would, or refused where that throws', () => {
-  assertProperty(
+test('text from outside is parsed as JSON.parse would, or refused where that throws', async () => {
+  await assertProperty(
     fc.property(jsonValue, fc.array(damage, { maxLength: 2 }), (given, damages) => {
       const text = damages.reduce(damaged, Buffer.from(JSON.stringify(given))).toString();
       const { value, error } = attempt(() => parseUntrusted(text, 'It', 1e6));
@@ -15,9 +15,9 @@ test('text from outside is parsed as JSON.parse would, or refused where that thr
   );
 });
 
-test('text and values have the same limit on depth, and brackets in strings do not count', () => {
+test('text and values have the same limit on depth, and brackets in strings do not count', async () => {
   const nesting = fc.array(fc.boolean(), { minLength: 498, maxLength: 503 });
-  assertProperty(
+  await assertProperty(
     fc.property(nesting, textFrom([...'[]{}"\\']), (levels, text) => {
       const value = levels.reduce((inner, isArray) => (isArray ? [text, inner] : { [text]: inner }), text);
       const expected = levels.length > 500 ? 'INVALID_PAYLOAD' : undefined;
@@ -28,8 +28,8 @@ test('text and values have the same limit on depth, and brackets in strings do n
   );
 });
 
-test('the limit on size counts bytes of UTF-8', () => {
-  assertProperty(
+test('the limit on size counts bytes of UTF-8', async () => {
+  await assertProperty(
     fc.property(fc.string({ unit: 'binary' }), fc.nat(40), (value, maxBytes) => {
       const text = JSON.stringify(value);
       const expected = Buffer.byteLength(text) > maxBytes ? 'TOO_LARGE' : undefined;
@@ -48,10 +48,10 @@ function asStored(value) {
   return Object.fromEntries(entries.map(([name, field]) => [name, asStored(field)]));
 }
 
-test('any value at all comes back as it was given, or is refused', () => {
+test('any value at all comes back as it was given, or is refused', async () => {
   const kinds = ['BigInt', 'BoxedValues', 'Date', 'Map', 'Set', 'NullPrototype', 'SparseArray', 'TypedArray'];
   const anything = fc.anything({ maxDepth: 2, ...Object.fromEntries(kinds.map((kind) => [`with${kind}`, true])) });
-  assertProperty(
+  await assertProperty(
     fc.property(anything, (given) => {
       const { value, error } = attempt(() => decodePayload(encodePayload(given, 'It')));
       if (error) expect(error.code).toBe('INVALID_PAYLOAD');

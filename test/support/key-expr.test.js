@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { canonicalize, includes, intersects, isValid } from 'waybill/key-expr';
 import { failure } from './helpers.js';
@@ -25,7 +25,7 @@ test('there is one way to write an expression, and some text is none', () => {
   expect(() => canonicalize('scans*')).toThrow(failure('INVALID_ARGUMENT', /not a key expression/));
 });
 
-test('both relations agree with trying every short key', () => {
+test('both relations agree with trying every short key', async () => {
   const chunks = ['a', 'b', 'ab', 'ba', '@a'];
   const keysOf = (length) =>
     length === 0 ? [[]] : keysOf(length - 1).flatMap((key) => chunks.map((one) => [...key, one]));
@@ -37,7 +37,7 @@ test('both relations agree with trying every short key', () => {
   };
   const expression = fc.array(fc.constantFrom(...chunks, ...Object.keys(asRegExp)), { minLength: 1, maxLength: 3 });
 
-  assertProperty(
+  await assertProperty(
     fc.property(expression, expression, (a, b) => {
       const [ofA, ofB] = [new Set(matching(a)), matching(b)];
       expect(intersects(a.join('/'), b.join('/'))).toBe(ofB.some((key) => ofA.has(key)));

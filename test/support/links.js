@@ -1,5 +1,4 @@
 import { systemClock } from '../../dist/support/clock.js';
-import { collect } from './helpers.js';
 
 /** The system's clock, set wrong by `offsetMs`. */
 export class SkewedClock {
@@ -16,7 +15,7 @@ export class SkewedClock {
 
 /** A node's keys and values. */
 export async function contentOf({ state }, expression) {
-  return Object.fromEntries((await collect(state.list(expression))).map(({ key, value }) => [key, value]));
+  return Object.fromEntries((await Array.fromAsync(state.list(expression))).map(({ key, value }) => [key, value]));
 }
 
 /** Links `site` to a served place with its admin token, unless another is given. */

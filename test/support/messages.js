@@ -1,5 +1,5 @@
 import { ScalarType } from '@bufbuild/protobuf';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 
 const id = '019b7e3c-52a1-7c4e-9d10-6f2b8a41c000';
 

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect } from 'vitest';
 
 // Every run tries the same cases. To look further: SEED=7 TIMES=100 npm run properties
@@ -11,7 +11,7 @@ const patienceMs = 2000;
 
 /** A failure names its seed, and the smallest input that was found to cause it. */
 export function assertProperty(property, runs = 200) {
-  return fc.assert(property, { seed, numRuns: Math.ceil(runs * times), includeErrorInReport: true });
+  return fc.assert(property, { seed, numRuns: Math.ceil(runs * times) });
 }
 
 export function sample(arbitrary, runs) {

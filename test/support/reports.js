@@ -10,7 +10,7 @@ import { seal } from '../../dist/report.js';
 import { serve } from '../../dist/server/index.js';
 import { ManualClock } from './clock.js';
 import { envelopeOf, fakeReport } from './envelopes.js';
-import { collect, range } from './helpers.js';
+import { range } from './helpers.js';
 import { anyPorts, SqlitePlace } from './targets.js';
 
 /** The day that a ManualClock starts on. */
@@ -109,7 +109,7 @@ export async function useEveryReportFeature(place) {
   keys.analyzer = await analyzer.rotateKey();
   await shuffler.submit(await seal([{ randomize }, {}, {}, { crowd: 'small' }]));
   await release(3);
-  await Promise.all([analyzer.counts(topic), analyzer.privacy(topic), collect(analyzer.reports(topic))]);
+  await Promise.all([analyzer.counts(topic), analyzer.privacy(topic), Array.fromAsync(analyzer.reports(topic))]);
   await analyzer.remove(topic);
 
   const outbox = waybill.outbox((await startNode()).server.httpUrl);

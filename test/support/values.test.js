@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseDuration } from '../../dist/support/duration.js';
 import { createIdMinter } from '../../dist/support/ids.js';
@@ -25,8 +25,8 @@ test.each(['', '5', 's', '5x', '1M', '5s later', '-1s', -1, Number.NaN, Infinity
   },
 );
 
-test('ids are version 7 UUIDs that rise whatever the clock does', () => {
-  assertProperty(
+test('ids are version 7 UUIDs that rise whatever the clock does', async () => {
+  await assertProperty(
     fc.property(fc.array(fc.integer({ min: -5, max: 5 }), { minLength: 1 }), (steps) => {
       let now = Date.UTC(2030, 0, 1);
       const mint = createIdMinter(() => now);
@@ -41,8 +41,8 @@ test('ids are version 7 UUIDs that rise whatever the clock does', () => {
   );
 });
 
-test('any JSON value is accepted, and comes back the same', () => {
-  assertProperty(
+test('any JSON value is accepted, and comes back the same', async () => {
+  await assertProperty(
     fc.property(fc.json({ stringUnit: 'binary' }), (json) => {
       expect(decodePayload(encodePayload(JSON.parse(json), 'It'))).toEqual(JSON.parse(json));
     }),

@@ -1,6 +1,6 @@
 import { placeOf } from '../../dist/operations/place.js';
 import { MiB, noise, sha256 } from './content.js';
-import { collect, range } from './helpers.js';
+import { range } from './helpers.js';
 
 /** A test's place, as backup, copy and doctor take it. */
 export const storageOf = ({ url, options }) => placeOf(url, options);
@@ -41,7 +41,7 @@ export async function survey(waybill) {
   const blobs = [];
   for await (const { id, names } of waybill.blobs.list())
     blobs.push([id, names, sha256(await waybill.blobs.bytes(id))]);
-  const jobs = await collect(queue.list());
+  const jobs = await Array.fromAsync(queue.list());
   const ended = await Promise.all(jobs.filter((job) => job.finishedAt).map(({ id }) => queue.get(id)));
   return {
     counts: await queue.counts(),
@@ -49,7 +49,11 @@ export async function survey(waybill) {
     ended: ended.map(({ result, errors, logs }) => ({ result: digest(result), errors, logs })),
     schedules: await queue.schedules(),
     blobs,
-    state: (await collect(waybill.state.list('**'))).map(({ key, value, stamp }) => [key, digest(value), stamp]),
+    state: (await Array.fromAsync(waybill.state.list('**'))).map(({ key, value, stamp }) => [
+      key,
+      digest(value),
+      stamp,
+    ]),
     checksum: await waybill.checksums.get('key', 'doc'),
     tokens: await waybill.tokens.list(),
   };

@@ -120,7 +120,7 @@ export class Blobs {
 
   /** In the order of their offsets. */
   async *chunks(blob: string): AsyncIterable<PlacedChunk> {
-    for (let request = { blob: checkIdOrName(blob), offset: 0 }; ; ) {
+    for (let request = { blob: checkIdOrName(blob), offset: 0 }; ;) {
       const { id, chunks } = await this.#session.gate.pass(() => this.#session.blobs.listChunks(request));
       if (chunks.length === 0) return;
       yield* place(chunks, request.offset);

@@ -54,7 +54,7 @@ export class Upload {
 
   async #sendAll(head: Uint8Array): Promise<void> {
     const { chunkThreads } = this.#session;
-    for (let [tail, offset, last] = [head, 0, false]; !last; ) {
+    for (let [tail, offset, last] = [head, 0, false]; !last;) {
       const room = chunkThreads.takeRoom();
       const cutting = this.#readAndCut(room, tail, offset);
       const sending = cutting.then((cut) => this.#send(room, cut)).finally(() => chunkThreads.returnRoom(room));

@@ -15,7 +15,7 @@ const gear = Int32Array.from({ length: 256 }, (_, byte) =>
 export function cut(bytes: Uint8Array, last: boolean): number[] {
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   const sizes: number[] = [];
-  for (let start = 0; bytes.length - start >= (last ? 1 : chunkBytes.max); ) {
+  for (let start = 0; bytes.length - start >= (last ? 1 : chunkBytes.max);) {
     const usual = Math.min(start + chunkBytes.usual, bytes.length);
     const max = Math.min(start + chunkBytes.max, bytes.length);
     const end = scan(view, start + chunkBytes.min, usual, strictMask) || scan(view, usual, max, looseMask) || max;

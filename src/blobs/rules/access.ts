@@ -91,7 +91,7 @@ export async function readableBlobs(tx: Transaction, caller: Caller, blobs: Iter
   const own = caller.reach ? await tx.all(selectOwnBlobs, { rows, audience: audiences.caller(caller.name) }) : [];
   const readable = new Set(own.map(({ blob }) => blob));
 
-  for (rows = rows.filter(({ blob }) => !readable.has(blob)); rows.length > 0 && reachesOthers(caller); ) {
+  for (rows = rows.filter(({ blob }) => !readable.has(blob)); rows.length > 0 && reachesOthers(caller);) {
     const next = await tx.all(selectNextAudiences, { rows });
     rows = [];
     for (const { blob, audience } of next) {

@@ -1,7 +1,6 @@
 import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
-import { groupBy } from '../../support/groups.js';
 import { scopeOf, unscoped } from '../../support/scope.js';
 import type { Caller } from '../../support/service.js';
 import type { BlobInfo, Holder, ListHoldersRequest } from '../messages.js';
@@ -74,11 +73,11 @@ export async function describeBlobs(tx: Transaction, caller: Caller, blobs: numb
     tx.all(selectTimes, { blobs }),
     tx.all(selectNames, { blobs }),
   ]);
-  const timesOf = groupBy(
+  const timesOf = Map.groupBy(
     times.filter(({ audience }) => isIn(caller, audience)),
     ({ blob }) => blob,
   );
-  const namesOf = groupBy(
+  const namesOf = Map.groupBy(
     names.filter(({ id }) => !caller.reach || scopeOf(id) === caller.name),
     ({ blob }) => blob,
   );

@@ -78,7 +78,7 @@ export async function readChunks(tx: Transaction, blob: number, from: number, to
 /** All the chunks that start at `from` or later, and before `to`. */
 export async function readStarting(tx: Transaction, blob: number, from: number, to: number): Promise<PlacedChunk[]> {
   const all: PlacedChunk[] = [];
-  for (let next = from; next < to; ) {
+  for (let next = from; next < to;) {
     const chunks = await readChunks(tx, blob, next, to);
     const last = chunks.at(-1);
     if (!last) break;
@@ -92,7 +92,7 @@ export async function readStarting(tx: Transaction, blob: number, from: number, 
 export async function measure(tx: Transaction, blob: number, id: string): Promise<number | undefined> {
   const hash = startBlobId();
   let size = 0;
-  for (let left = (await tx.first(countPages, { blob }))?.count ?? 0; left > 0; ) {
+  for (let left = (await tx.first(countPages, { blob }))?.count ?? 0; left > 0;) {
     const pages = await readPages(tx, blob, size);
     if (pages.length === 0) return undefined;
     for (const page of pages) {

@@ -20,7 +20,7 @@ export function folderStore(folder: string) {
 
   async function write(path: string, parts: Uint8Array[]): Promise<void> {
     createFolder(folder);
-    const file = await open(path, 'wx');
+    await using file = await open(path, 'wx');
     try {
       await writeFully(file, parts.length === 1 ? (parts[0] as Uint8Array) : Buffer.concat(parts));
       await Promise.all([file.sync(), syncFolder(folder)]);
@@ -28,14 +28,12 @@ export function folderStore(folder: string) {
       // On a full disk, the commit that would have it collected needs this room.
       await rm(path, { force: true });
       throw error;
-    } finally {
-      await file.close();
     }
   }
 
   async function read(path: string, start: number, into: Uint8Array): Promise<number> {
-    const file = await open(path);
-    return readFully(file, into, start).finally(() => file.close());
+    await using file = await open(path);
+    return await readFully(file, into, start);
   }
 
   return {

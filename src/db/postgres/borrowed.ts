@@ -1,7 +1,6 @@
 import { sql } from 'kysely';
 import type { Clock } from '../../support/clock.js';
 import { WaybillError } from '../../support/errors.js';
-import { getOrCreate } from '../../support/groups.js';
 import { toCamelCase } from '../builder.js';
 import type { SqlClient } from '../connect.js';
 import type { Queries } from '../driver.js';
@@ -76,7 +75,9 @@ export class Borrower {
     let last: Promise<Row[]> = Promise.resolve([]);
     const query = (statement: Statement, params: Row) => {
       if ((params.rows as Row[] | undefined)?.length === 0) return Promise.resolve([]);
-      const { sql: text, parameters } = getOrCreate(this.#compiled, statement, () => statement.compile(this.#dialect));
+      const { sql: text, parameters } = this.#compiled.getOrInsertComputed(statement, () =>
+        statement.compile(this.#dialect),
+      );
       const values = parameters.map((parameter) => (parameter instanceof Slot ? parameter.read(params) : parameter));
       last = last.then(() => client.query(text, values)).then(toRows);
       last.catch(() => {});

@@ -4,7 +4,6 @@ import { sql } from 'kysely';
 import pg from 'pg';
 import type { Clock } from '../../support/clock.js';
 import { closedError, WaybillError } from '../../support/errors.js';
-import { getOrCreate } from '../../support/groups.js';
 import type { PostgresTarget, Surroundings } from '../connect.js';
 import type { Dialect } from '../dialect.js';
 import type { Access, Driver, RemoteNotice, Session } from '../driver.js';
@@ -161,7 +160,7 @@ export class PostgresDriver implements Driver {
   }
 
   readonly #prepare = (statement: Statement): NamedQuery =>
-    getOrCreate(this.#prepared, statement, () => {
+    this.#prepared.getOrInsertComputed(statement, () => {
       const { sql: text, parameters } = statement.compile(this.dialect);
       return { name: `waybill_${hash('sha256', text).slice(0, 24)}`, text, parameters };
     });

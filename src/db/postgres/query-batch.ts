@@ -1,5 +1,4 @@
 import type pg from 'pg';
-import { getOrCreate } from '../../support/groups.js';
 import { toCamelCase } from '../builder.js';
 import type { Row } from '../statement.js';
 
@@ -51,7 +50,7 @@ export class QueryBatch implements pg.Submittable {
   }
 
   submit(connection: pg.Connection): void {
-    this.#prepared = getOrCreate(preparedOn, connection, () => new Set<string>());
+    this.#prepared = preparedOn.getOrInsertComputed(connection, () => new Set<string>());
     connection.stream.cork();
     for (const { query, values } of this.#queries) {
       const { name, text, columns } = query;

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type BetterSqlite3 from 'better-sqlite3';
 import { systemClock } from '../../support/clock.js';
-import { getOrCreate } from '../../support/groups.js';
 import type { SqliteTarget, Surroundings } from '../connect.js';
 import type { Access, Driver, RemoteNotice, Session } from '../driver.js';
 import type { Row, Statement } from '../statement.js';
@@ -107,10 +106,8 @@ export class SqliteDriver implements Driver {
   /** Waits for the connection. The function returned hands it on, with no transaction left open. */
   #takeTurn(): Promise<() => void> {
     const before = this.#lastTurn;
-    let handOn: () => void;
-    this.#lastTurn = new Promise((resolve) => {
-      handOn = resolve;
-    });
+    const { promise, resolve: handOn } = Promise.withResolvers<void>();
+    this.#lastTurn = promise;
     return before.then(() => () => {
       handOn();
       if (this.#connection.inTransaction) this.#control.rollback.run();
@@ -146,8 +143,7 @@ export class SqliteDriver implements Driver {
   }
 
   #prepare(statement: Statement): Prepared {
-    return getOrCreate(
-      this.#prepared,
+    return this.#prepared.getOrInsertComputed(
       statement,
       () => new Prepared(this.#connection, statement.compile(this.dialect)),
     );
@@ -157,7 +153,7 @@ export class SqliteDriver implements Driver {
 /** Repeats `step` while another process holds a lock. SQLite's own wait would block the thread. */
 async function whileBusy<T>(file: string, patienceMs: () => number, step: () => T | Promise<T>): Promise<T> {
   // Pauses are counted, not timed, so that time spent suspended doesn't use up the wait.
-  for (let waitedMs = 0; ; ) {
+  for (let waitedMs = 0; ;) {
     try {
       return await step();
     } catch (error) {

@@ -4,7 +4,6 @@ import BetterSqlite3 from 'better-sqlite3';
 import { WaybillError } from '../../support/errors.js';
 import { createFolder } from '../../support/files.js';
 import type { SqliteTarget } from '../connect.js';
-import { withRowKeeper } from './rows.js';
 
 /** A commit or checkpoint is on the disk when it returns. On macOS only `fullfsync` gives that. */
 export const durablePragmas = ['synchronous = full', 'fullfsync = on'];
@@ -25,7 +24,7 @@ const pragmas = [
 /** Opens the file. By default a lock fails at once, so that the caller can wait without blocking its thread. */
 export function openFile(target: SqliteTarget, timeout = 0): BetterSqlite3.Database {
   const { file, create, pragmas: own = [], pageBytes = defaultPageBytes } = target;
-  if (file === undefined) return withRowKeeper(new BetterSqlite3(':memory:'));
+  if (file === undefined) return new BetterSqlite3(':memory:');
   if (create) createFolder(dirname(file));
   else if (!existsSync(file)) {
     throw new WaybillError('NOT_FOUND', `There is no Waybill data in ${dirname(file)}. Check the path.`);
@@ -34,7 +33,7 @@ export function openFile(target: SqliteTarget, timeout = 0): BetterSqlite3.Datab
   const connection = new BetterSqlite3(file, { timeout });
   try {
     for (const pragma of [`page_size = ${pageBytes}`, ...pragmas, ...own]) connection.pragma(pragma);
-    return withRowKeeper(connection);
+    return connection;
   } catch (error) {
     connection.close();
     throw error;

@@ -1,6 +1,5 @@
 import type BetterSqlite3 from 'better-sqlite3';
 import type { CompiledQuery } from 'kysely';
-import { getOrCreate } from '../../support/groups.js';
 import { type Row, Slot } from '../statement.js';
 import { RowsSlot, rowsMarker } from './dialect.js';
 import { type Execute, prepareReader } from './rows.js';
@@ -44,7 +43,7 @@ export class Prepared {
         values.push(Array.isArray(value) ? JSON.stringify(value) : value);
       }
     }
-    return getOrCreate(this.#byRunLength, rows.length, () => this.#prepare(rows.length))(values);
+    return this.#byRunLength.getOrInsertComputed(rows.length, () => this.#prepare(rows.length))(values);
   }
 
   #prepare(runLength: number): Execute {

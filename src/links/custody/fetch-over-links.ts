@@ -42,7 +42,7 @@ interface Lead {
 export async function fetchOverLinks(context: LinkContext, search: Search, signal: AbortSignal) {
   const tried = new Set<string>();
   let trouble: Trouble | undefined;
-  for (let waitsUntil = 0; ; ) {
+  for (let waitsUntil = 0; ;) {
     if (signal.aborted) throw abortError(signal);
     const { leads, known, now } = await context.db.read((tx) => findLeads(tx, search));
     const untried = tried.size < maxErrands ? leads.filter(({ name }) => !tried.has(name)) : [];

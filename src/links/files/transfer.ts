@@ -5,7 +5,6 @@ import type { FoundBlob } from '../../blobs/rules/refs.js';
 import { listedIn, supply } from '../../blobs/rules/uploads.js';
 import { strideBytes } from '../../blobs/sizes.js';
 import { hasCode } from '../../support/errors.js';
-import { getOrCreate } from '../../support/groups.js';
 import { batchLimits } from '../../support/limits.js';
 import type { Call } from '../../support/service.js';
 import { expect } from '../errors.js';
@@ -99,7 +98,7 @@ export class Transfer {
     const locate = await context.db.read((tx) => this.#locator.align(tx, chunks, lacking));
 
     const storing: Promise<void>[] = [];
-    for (const rest = chunks.filter(({ id }) => lacking.delete(id)); rest.length > 0 && !this.#failure; ) {
+    for (const rest = chunks.filter(({ id }) => lacking.delete(id)); rest.length > 0 && !this.#failure;) {
       const { landing } = await this.#window.launch((maxBytes) => {
         const piece = takePiece(rest, maxBytes);
         return { bytes: sizeOf(piece), landing: this.#fetchPiece(piece, this.#isWorthADelta() ? locate : undefined) };
@@ -144,7 +143,7 @@ export class Transfer {
 
   /** A recipe's reply says so. A transfer that is resumed may need no recipe, and then asks for an empty one. */
   #isShared(blob: string): boolean | Promise<boolean> {
-    return getOrCreate(this.#shared, blob, async () => {
+    return this.#shared.getOrInsertComputed(blob, async () => {
       const { claim, size } = this.#want;
       const basis = { blob, offset: 0, length: 0, ...unsigned };
       return (await this.#peer.connection.call('recipe', { claim, offset: size, basis })).holdsBasis;

@@ -1,7 +1,6 @@
 import type { Kysely } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
-import { groupBy } from '../../support/groups.js';
 import { type Caller, canSee } from '../../support/service.js';
 import type { HistoryPoint, HistoryRequest, HistoryResponse } from '../messages.js';
 import { type Span, type SpanName, spans, startOf } from '../spans.js';
@@ -49,7 +48,7 @@ export async function readHistory(tx: Transaction, caller: Caller, request: Hist
 /** Gives the way to get any one queue's points, from a single read. */
 export async function readHistories(tx: Transaction, span: Span): Promise<(reading: Reading) => HistoryPoint[]> {
   const steps = await tx.all(selectSteps, { stepMs: span.stepMs, start: startOf(span, tx.now) });
-  const stepsOf = groupBy(steps, ({ queue }) => queue);
+  const stepsOf = Map.groupBy(steps, ({ queue }) => queue);
   return (reading) => toPoints(span, tx.now, stepsOf.get(reading.queue) ?? [], [reading]);
 }
 
@@ -57,7 +56,7 @@ export async function readHistories(tx: Transaction, span: Span): Promise<(readi
 function toPoints(span: Span, now: number, recorded: Step[], readings: Reading[]): HistoryPoint[] {
   const start = startOf(span, now);
   const steps: Step[] = [...recorded, ...readings.map(({ change }) => ({ ...change, at: now }))];
-  const stepsAt = groupBy(steps, ({ at }) => Math.floor((at - start) / span.stepMs));
+  const stepsAt = Map.groupBy(steps, ({ at }) => Math.floor((at - start) / span.stepMs));
 
   const points: HistoryPoint[] = [];
   let backlog = readings.reduce((sum, { level }) => sum + level.backlog, 0);

@@ -1,7 +1,6 @@
 import type { Transaction } from '../../db/transaction.js';
 import type { Counts } from '../../queue/messages.js';
 import { toCounts, totals } from '../../queue/rules/counts.js';
-import { groupBy } from '../../support/groups.js';
 import { type Caller, canSee } from '../../support/service.js';
 import { type Level, statement } from '../tables.js';
 
@@ -29,7 +28,7 @@ export async function takeReadings(tx: Transaction): Promise<Reading[]> {
   const [rows, marks] = await Promise.all([tx.all(selectTotals, {}), tx.all(selectMarks, {})]);
   const markOf = new Map(marks.map((mark) => [mark.queue, mark]));
 
-  return [...groupBy(rows, ({ queue }) => queue)].map(([queue, states]) => {
+  return [...Map.groupBy(rows, ({ queue }) => queue)].map(([queue, states]) => {
     const counts = toCounts(states);
     const entered = (state: string) => states.find((row) => row.state === state)?.entered ?? 0;
     const level = { queue, done: entered('done'), dead: entered('dead'), backlog: counts.waiting + counts.blocked };

@@ -4,7 +4,6 @@ import type { LinkRow } from '../../links/tables.js';
 import { toCounts } from '../../queue/rules/counts.js';
 import { oldestWaiting } from '../../queue/rules/measure.js';
 import { allSettings } from '../../queue/rules/settings.js';
-import { groupBy } from '../../support/groups.js';
 import { type Caller, canSee } from '../../support/service.js';
 import type { SurveyResponse } from '../messages.js';
 import { spans } from '../spans.js';
@@ -29,7 +28,7 @@ export async function survey(tx: Transaction, caller: Caller): Promise<SurveyRes
   const relayed = sentBy(links);
   const reached = sentBy(links.filter((link) => isConnected(link, tx.now)));
   const readingOf = new Map(readings.map((reading) => [reading.queue, reading]));
-  const worked = groupBy(
+  const worked = Map.groupBy(
     attendance.flatMap(({ queues }) => queues),
     (queue) => queue,
   );

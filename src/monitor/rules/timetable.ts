@@ -46,6 +46,6 @@ export async function listTimetable(
 
 function ticksFrom(timing: Timing, first: number): number[] {
   const ticks: number[] = [];
-  for (let at = first; at !== never && ticks.push(at) < ticksShown; ) at = catchUp(timing, at, at).nextAt;
+  for (let at = first; at !== never && ticks.push(at) < ticksShown;) at = catchUp(timing, at, at).nextAt;
   return ticks;
 }

@@ -1,6 +1,5 @@
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
-import { groupBy } from '../../support/groups.js';
 import { scoped, unscoped } from '../../support/scope.js';
 import type { ReleasedKey } from '../messages.js';
 import { type AssignmentRow, statement } from '../tables.js';
@@ -67,7 +66,7 @@ export async function releaseKeys(
  * owner always knows first.
  */
 export async function askBack(tx: Transaction, keys: Held[], ask: Ask): Promise<void> {
-  const byMember = groupBy(keys, ({ member }) => member);
+  const byMember = Map.groupBy(keys, ({ member }) => member);
   const locked = await lockMembers(tx, byMember.keys());
   for (const [member, current] of locked) {
     const held = byMember.get(member) ?? [];

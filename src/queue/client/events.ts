@@ -66,7 +66,7 @@ export class QueueEvents implements AsyncIterable<QueueEvent>, AsyncDisposable {
     const { signal } = this.#stop;
     try {
       await this.ready;
-      for (let seen: number[] = []; !signal.aborted; ) {
+      for (let seen: number[] = []; !signal.aborted;) {
         const request = { ...this.#watcher, seen, waitMs: pollMs };
         const { batches } = await outlastTrouble(() => events.awaitEvents(request, { signal }), signal, report);
         seen = batches.map(({ seq }) => seq);

@@ -31,7 +31,7 @@ export class RunCalls {
 
   async readInputs(run: Run): Promise<unknown[]> {
     const inputs: unknown[] = [];
-    for (let more = true; more && this.#holder.holds(run); ) {
+    for (let more = true; more && this.#holder.holds(run);) {
       const request = { queue: this.#queue, id: run.claimed.id, from: inputs.length };
       const page = await outlastOutages(() => this.#session.work.readInputs(request), run.controller.signal);
       inputs.push(...page.results.map(decodePayload));

@@ -13,11 +13,12 @@ import type { ClaimedJob, NewJob } from '../messages.js';
 
 // Spans by OpenTelemetry's conventions for messaging. With no SDK loaded, no span has a valid context.
 
-const tracer = trace.getTracer('waybill');
+/** Asked for each time. One taken before the SDK loads would stay mute if the SDK has another copy of the API. */
+const tracer = () => trace.getTracer('waybill');
 
 /** Runs `send` in a span, whose context the jobs carry to their runs. */
 export function traceAdd<T>(queue: string, jobs: NewJob[], send: () => Promise<T>): Promise<T> {
-  const span = tracer.startSpan(`send ${queue}`, { kind: SpanKind.PRODUCER });
+  const span = tracer().startSpan(`send ${queue}`, { kind: SpanKind.PRODUCER });
   const spanContext = span.spanContext();
   if (spanContext.traceId === INVALID_TRACEID) return send();
 
@@ -40,7 +41,7 @@ export function traceRuns<Given, Result>(
   const only = runs.length === 1 && links[0];
   // Whatever was active when the worker was made has nothing to do with this job.
   const parent = only ? trace.setSpanContext(ROOT_CONTEXT, only.context) : ROOT_CONTEXT;
-  const span = tracer.startSpan(`process ${queue}`, { kind: SpanKind.CONSUMER, links }, parent);
+  const span = tracer().startSpan(`process ${queue}`, { kind: SpanKind.CONSUMER, links }, parent);
   if (span.spanContext().traceId === INVALID_TRACEID) return handler(given);
 
   describe(

@@ -3,7 +3,7 @@ import { attachFiles, weightOfFiles } from '../../blobs/rules/files.js';
 import { dropHolders } from '../../blobs/rules/refs.js';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
-import { groupBy, partition } from '../../support/groups.js';
+import { partition } from '../../support/groups.js';
 import { batchLimits } from '../../support/limits.js';
 import { scoped } from '../../support/scope.js';
 import type { Caller } from '../../support/service.js';
@@ -133,7 +133,7 @@ export async function recordOutcomes(tx: Transaction, peers: number[], caller: C
     jobs.filter(({ outcome }) => outcome.files),
   );
 
-  for (const [state, ended] of groupBy(jobs, ({ outcome }) => outcome.state as EndState)) {
+  for (const [state, ended] of Map.groupBy(jobs, ({ outcome }) => outcome.state as EndState)) {
     transition(
       tx,
       endsAway[state],

@@ -5,7 +5,6 @@ import { weightOfFiles } from '../../blobs/rules/files.js';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { WaybillError } from '../../support/errors.js';
-import { groupBy } from '../../support/groups.js';
 import { batchLimits, firstBatch, formatBytes, limits } from '../../support/limits.js';
 import type { Payload } from '../../support/payload.js';
 import { weightOfInputs } from '../rules/carried-inputs.js';
@@ -108,7 +107,7 @@ export async function finishLoading(tx: Transaction, peer: number, loads: Loaded
 
   transition(tx, send, sent, { holder: -peer });
   const batches = new Map<string, ForwardedJob[]>();
-  for (const [queue, jobs] of groupBy(sent, ({ queue }) => queue)) {
+  for (const [queue, jobs] of Map.groupBy(sent, ({ queue }) => queue)) {
     const forwarded = await toForwarded(tx, jobs, files);
     batches.set(
       queue,
@@ -121,7 +120,7 @@ export async function finishLoading(tx: Transaction, peer: number, loads: Loaded
 /** Undefined if they are too much to carry. */
 async function gatherInputs(tx: Transaction, { id, queue }: Outgoing): Promise<Payload[] | undefined> {
   const all: Payload[] = [];
-  for (let bytes = 0; ; ) {
+  for (let bytes = 0; ;) {
     const { results, more } = await readInputs(tx, { id, queue, from: all.length });
     bytes += weightOfInputs(results);
     if (all.push(...results) > limits.maxJobsPerAdd || bytes > limits.maxPayloadBytes) return undefined;

@@ -4,7 +4,7 @@ import { integerRow } from '../../db/row-value.js';
 import { type Params, rowLimit } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import type { Probe } from '../../db/waiters.js';
-import { groupBy, partition } from '../../support/groups.js';
+import { partition } from '../../support/groups.js';
 import { batchLimits, firstBatch } from '../../support/limits.js';
 import { loadFailures } from '../rules/failures.js';
 import { attachedTo, filesOf } from '../rules/files.js';
@@ -128,7 +128,7 @@ export async function nextOutcomes(tx: Transaction, peer: number, after: Cursor 
 
 /** Moves outcomes to the lanes in which they wait for their files to go first. */
 export function setAside(tx: Transaction, peer: number, outcomes: ReturnedJob[]): void {
-  for (const [lane, ofLane] of groupBy(outcomes, ({ files }) => laneOf(files))) mark(tx, peer, ofLane, lane);
+  for (const [lane, ofLane] of Map.groupBy(outcomes, ({ files }) => laneOf(files))) mark(tx, peer, ofLane, lane);
 }
 
 export async function nextOutcomeLoad(tx: Transaction, peer: number, lane: number): Promise<Cargo[]> {
@@ -156,7 +156,7 @@ export async function releaseOwed(tx: Transaction, peer: number): Promise<boolea
 }
 
 function mark(tx: Transaction, peer: number, outcomes: ReturnedJob[], owed: number | null): void {
-  for (const [round, ofRound] of groupBy(outcomes, ({ round }) => round)) {
+  for (const [round, ofRound] of Map.groupBy(outcomes, ({ round }) => round)) {
     tx.run(setOwed, { peer, round, owed, ids: ofRound.map(({ id }) => id) });
   }
 }

@@ -3,7 +3,7 @@ import type { Files } from '../../blobs/messages.js';
 import type { Dialect } from '../../db/dialect.js';
 import { type Params, rowLimit } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
-import { concat, groupBy } from '../../support/groups.js';
+import { concat } from '../../support/groups.js';
 import { batchLimits, firstBatch } from '../../support/limits.js';
 import { isDebounced } from '../rules/aliases.js';
 import { filesOf, givenTo } from '../rules/files.js';
@@ -123,7 +123,7 @@ export async function takeJobs(tx: Transaction, route: Route, maxBytes: number):
   const { sent, loading } = sortOut(batch, files);
   const holder = -route.peer;
   transition(tx, send, sent, { holder });
-  for (const [lane, jobs] of groupBy(loading, ({ id }) => laneOf(files.get(id))))
+  for (const [lane, jobs] of Map.groupBy(loading, ({ id }) => laneOf(files.get(id))))
     transition(tx, load, jobs, { holder, lane });
   return {
     jobs: await toForwarded(tx, sent),

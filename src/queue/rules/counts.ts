@@ -1,7 +1,6 @@
 import type { Kysely } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
-import { getOrCreate } from '../../support/groups.js';
 import type { Counts } from '../messages.js';
 import { type JobState, jobStates } from '../states.js';
 import { bulk, type Count, statement, type Tables } from '../tables.js';
@@ -11,7 +10,7 @@ export class Tally {
   readonly #byQueue = new Map<string, Partial<Record<JobState, Count>>>();
 
   add(queue: string, state: JobState, count: number, entered: number): void {
-    const counts = getOrCreate(this.#byQueue, queue, () => ({}));
+    const counts = this.#byQueue.getOrInsertComputed(queue, () => ({}));
     counts[state] ??= { queue, state, count: 0, entered: 0 };
     counts[state].count += count;
     counts[state].entered += entered;

@@ -2,7 +2,7 @@ import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { WaybillError } from '../../support/errors.js';
-import { getOrCreate, partition } from '../../support/groups.js';
+import { partition } from '../../support/groups.js';
 import { bulk, statement } from '../tables.js';
 import { topics } from '../topics.js';
 import { buryWith } from './failures.js';
@@ -44,7 +44,7 @@ const insertNudges = bulk({ inputId: 'id' }, (db, input) =>
 export async function passOn(tx: Transaction, ids: string[]): Promise<void> {
   const news = new Map<string, { ended: number; failed?: { inputId: string; state: string | null } }>();
   for (const link of await tx.all(countEnded, { ids })) {
-    const ofJob = getOrCreate(news, link.jobId, () => ({ ended: 0 }));
+    const ofJob = news.getOrInsertComputed(link.jobId, () => ({ ended: 0 }));
     ofJob.ended++;
     if (link.state !== 'done') ofJob.failed ??= link;
   }

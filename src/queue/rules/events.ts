@@ -2,7 +2,6 @@ import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { WaybillError } from '../../support/errors.js';
-import { groupBy } from '../../support/groups.js';
 import { inBatches, limits } from '../../support/limits.js';
 import type { Caller } from '../../support/service.js';
 import type { EventBatch, WatcherRequest } from '../messages.js';
@@ -74,7 +73,7 @@ export async function appendEvents(tx: Transaction, changed: Change[]): Promise<
   if (worthAsking && !(await tx.first(findAnyWatcher, {}))) return;
   const rows = [];
   for (const { to: type, jobs } of changed) {
-    for (const [queue, ofQueue] of groupBy(jobs, ({ queue }) => queue)) {
+    for (const [queue, ofQueue] of Map.groupBy(jobs, ({ queue }) => queue)) {
       for (const batch of inBatches(ofQueue, () => 0)) {
         rows.push({ n: rows.length, queue, type, ids: batch.map(({ id }) => id).join(' ') });
       }

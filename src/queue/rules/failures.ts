@@ -2,7 +2,6 @@ import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import type { WaybillError } from '../../support/errors.js';
-import { groupBy } from '../../support/groups.js';
 import type { Failure } from '../messages.js';
 import { bulk, statement } from '../tables.js';
 import { bury } from './moves.js';
@@ -97,7 +96,7 @@ export function buryWith<Job extends Moving & Ties & { attempt: number; failures
 
 /** Each job's failures, oldest first. */
 export async function loadFailures(tx: Transaction, ids: string[]): Promise<Map<string, Failure[]>> {
-  return groupBy(ids.length > 0 ? await tx.all(selectFailures, { ids }) : [], ({ jobId }) => jobId);
+  return Map.groupBy(ids.length > 0 ? await tx.all(selectFailures, { ids }) : [], ({ jobId }) => jobId);
 }
 
 export function deleteFailures(tx: Transaction, ids: string[]): void {

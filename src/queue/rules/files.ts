@@ -6,7 +6,6 @@ import { dropHolders, dropRef } from '../../blobs/rules/refs.js';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { demand, WaybillError } from '../../support/errors.js';
-import { getOrCreate, groupBy } from '../../support/groups.js';
 import { limits } from '../../support/limits.js';
 import { quote } from '../../support/names.js';
 import { scoped, unscoped } from '../../support/scope.js';
@@ -36,7 +35,7 @@ const growHeld = statement((db, $: Params<Omit<AttachRequest, 'file'> & { bytes:
 
 export async function storeFiles(tx: Transaction, entries: Entry[]): Promise<void> {
   const withFiles = entries.filter(({ job, latest = job }) => latest.files);
-  for (const [caller, own] of groupBy(withFiles, ({ caller }) => caller)) {
+  for (const [caller, own] of Map.groupBy(withFiles, ({ caller }) => caller)) {
     const attachments = own.map(({ id, queue, job, latest = job }) => ({
       holder: givenTo(id),
       audiences: audiencesOf(queue, caller.name),
@@ -70,7 +69,7 @@ export async function attachFile(tx: Transaction, caller: Caller, request: Attac
 export async function filesOf(tx: Transaction, ids: string[], only?: typeof givenTo): Promise<Map<string, Files>> {
   const byJob = new Map<string, Files>();
   for (const { holder, ...file } of await loadFiles(tx, only ? ids.map(only) : holdersOf(ids))) {
-    getOrCreate(byJob, unscoped(holder), () => ({ items: [] })).items.push(file);
+    byJob.getOrInsertComputed(unscoped(holder), () => ({ items: [] })).items.push(file);
   }
   return byJob;
 }

@@ -1,5 +1,4 @@
 import type { Chore, Transaction } from '../../db/transaction.js';
-import { groupBy } from '../../support/groups.js';
 import { hasEnded, type JobState } from '../states.js';
 import { topics } from '../topics.js';
 import { appendCounts, Tally } from './counts.js';
@@ -30,7 +29,7 @@ const followLines: Chore<Placed> = {
   backlog: stirredLines,
 
   async run(tx, jobs) {
-    for (const [queue, ofQueue] of groupBy(jobs, ({ queue }) => queue)) {
+    for (const [queue, ofQueue] of Map.groupBy(jobs, ({ queue }) => queue)) {
       await advanceLines(tx, queue, new Set(ofQueue.map(({ line }) => line as string)));
     }
   },

@@ -3,7 +3,6 @@ import { weightOfFiles } from '../../blobs/rules/files.js';
 import type { InputColumns } from '../../db/dialect.js';
 import type { Params, Row } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
-import { groupBy } from '../../support/groups.js';
 import type { Caller } from '../../support/service.js';
 import type { NewJob } from '../messages.js';
 import type { JobState } from '../states.js';
@@ -83,7 +82,7 @@ export function insertJobs(tx: Transaction, entries: Entry[], provenance?: Prove
   const insert = (provenance ? insertReceived : insertLocal)[alike ? (named ? 'alikeNamed' : 'alike') : 'varied'];
   tx.run(insert, { ...first, ...provenance, createdAt: tx.now, rows });
   storePayloads(tx, entries);
-  for (const [state, jobs] of groupBy(rows, ({ state }) => state)) admit(tx, state, jobs);
+  for (const [state, jobs] of Map.groupBy(rows, ({ state }) => state)) admit(tx, state, jobs);
   if (rows.some(({ startBy }) => startBy !== null)) tx.notify(topics.expiring);
 }
 

@@ -4,7 +4,7 @@ import type { Dialect } from '../../db/dialect.js';
 import { type Params, rowRef } from '../../db/statement.js';
 import { Backlog, type Transaction } from '../../db/transaction.js';
 import { tryLock } from '../../db/try-lock.js';
-import { groupBy, partition } from '../../support/groups.js';
+import { partition } from '../../support/groups.js';
 import { inBatches } from '../../support/limits.js';
 import { scoped, scopeOf, unscoped } from '../../support/scope.js';
 import type { NewJob } from '../messages.js';
@@ -108,7 +108,7 @@ export async function advanceLines(tx: Transaction, queue: string, lines: Set<st
     tx,
     here.map(({ ref, id, runAt }) => ({ ref, id, runAt, queue, state: 'blocked' as const })),
   );
-  for (const [peer, heads] of groupBy(away, ({ holder }) => -(holder as number))) nudgePeer(tx, peer, queue, heads);
+  for (const [peer, heads] of Map.groupBy(away, ({ holder }) => -(holder as number))) nudgePeer(tx, peer, queue, heads);
   return nudges.length;
 }
 

@@ -3,7 +3,6 @@ import { integerRow } from '../../db/row-value.js';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import type { MeasureResponse } from '../../generated/waybill/local/oversight_pb.js';
-import { groupBy } from '../../support/groups.js';
 import type { Plain } from '../../support/service.js';
 import { startedAway, statement, unrouted } from '../tables.js';
 import { jobsInState } from './by-state.js';
@@ -33,7 +32,7 @@ export const readyAt = (job: { runAt: number; createdAt: number }) => Math.max(j
 
 /** Read from the tables, so it covers the work of every process and costs a running job nothing. */
 export async function measure(tx: Transaction, since = tx.now): Promise<Plain<MeasureResponse>> {
-  const byQueue = groupBy(await tx.all(selectTotals, {}), ({ queue }) => queue);
+  const byQueue = Map.groupBy(await tx.all(selectTotals, {}), ({ queue }) => queue);
   const queues = [...byQueue].map(async ([name, states]) => {
     const [oldest, times] = await Promise.all([
       oldestWaiting(tx, name),

@@ -2,7 +2,6 @@ import { sql } from 'kysely';
 import { integerRow } from '../../db/row-value.js';
 import { type Params, Slot } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
-import { groupBy } from '../../support/groups.js';
 import { batchLength } from '../../support/limits.js';
 import { type Caller, isKnownTo } from '../../support/service.js';
 import type { JobMessage, JobRequest, ListRequest, ListResponse, QueueSummary } from '../messages.js';
@@ -66,7 +65,7 @@ export async function describeQueue(tx: Transaction, name: string): Promise<Queu
 
 export async function describeQueues(tx: Transaction): Promise<QueueSummary[]> {
   const [rows, settings] = await Promise.all([countAllJobs(tx), allSettings(tx)]);
-  const counts = groupBy(rows, ({ queue }) => queue);
+  const counts = Map.groupBy(rows, ({ queue }) => queue);
   return [...new Set([...counts.keys(), ...settings.keys()])]
     .sort((a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b)))
     .map((name) => ({ name, paused: settings.get(name)?.paused ?? false, counts: toCounts(counts.get(name) ?? []) }));

@@ -1,6 +1,7 @@
 import { type CompiledQuery, type Expression, type Kysely, sql } from 'kysely';
 import { type Params, rowLimit, rowRef } from '../../db/statement.js';
 import { type OwnerLookup, settledOwner } from '../../placement/rules/settled-owner.js';
+import type { PlacementTables } from '../../placement/tables.js';
 import { inState, isClaimable, isSuspect, statement, type Tables } from '../tables.js';
 
 export interface Order {
@@ -35,7 +36,9 @@ const lockNextWhere = (kind: Expression<boolean>, { onlyIfPlain = false, ordered
       ])
       .$if(kind !== isClaimable, (jobs) => jobs.select('losses'))
       .$if(ordered, (jobs) => jobs.select(['rank', 'runAt', 'seq']))
-      .$if(owned, (jobs) => jobs.select(settledOwner(db as Kysely<never>, sql.ref('jobs.line'), $).as('member')))
+      .$if(owned, (jobs) =>
+        jobs.select(settledOwner(db.$pickTables<keyof PlacementTables>(), sql.ref('jobs.line'), $).as('member')),
+      )
       .where('queue', '=', $.queue)
       .where('route', '=', $.route)
       .where(kind)

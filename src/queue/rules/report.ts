@@ -1,7 +1,6 @@
 import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
-import { groupBy } from '../../support/groups.js';
 import { limits } from '../../support/limits.js';
 import type { LogLine, ReportRequest } from '../messages.js';
 import { bulk, statement } from '../tables.js';
@@ -75,7 +74,7 @@ export async function recordReport(tx: Transaction, request: ReportRequest): Pro
 export async function loadLogs(tx: Transaction, ids: string[]): Promise<Map<string, LogLine[]>> {
   const rows = ids.length > 0 ? await tx.all(selectLines, { ids }) : [];
   const lines = rows.map((row) => ({ ...row, text: JSON.parse(row.text) }));
-  return groupBy(lines, ({ jobId }) => jobId);
+  return Map.groupBy(lines, ({ jobId }) => jobId);
 }
 
 export function deleteLogs(tx: Transaction, ids: string[]): void {

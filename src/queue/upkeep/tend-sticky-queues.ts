@@ -82,7 +82,7 @@ async function inspectQueues(tx: Transaction) {
     queues.map(async ([queue, { sticky }]) => {
       const members = sticky ? await liveMembers(tx, poolOf(queue)) : [];
       const deadRoutes: number[] = [];
-      for (let next: { route: number } | undefined = { route: unrouted }; next; ) {
+      for (let next: { route: number } | undefined = { route: unrouted }; next;) {
         next = await tx.first(selectNextRoute, { queue, route: next.route });
         if (next && !members.some(({ clientId }) => clientId === next?.route)) deadRoutes.push(next.route);
       }

@@ -1,6 +1,5 @@
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import { getOrCreate } from '../../support/groups.js';
 
 /** Only a connection's latest request can be incomplete, so one timer serves them all. */
 interface Watch {
@@ -13,7 +12,7 @@ const watches = new WeakMap<Socket, Watch>();
 /** Hangs up on a client that is slow to send a body. Node's own limit can't tell an upload from other requests. */
 export function limitBodyTime(server: Server, timeoutMs: number): void {
   server.prependListener('request', ({ socket }, response) => {
-    const watch: Watch = getOrCreate(watches, socket, () => {
+    const watch: Watch = watches.getOrInsertComputed(socket, () => {
       const timer = setTimeout(() => hangUpIfIncomplete(socket, watch.response), timeoutMs).unref();
       socket.once('close', () => clearTimeout(timer));
       return { timer, response };

@@ -3,7 +3,6 @@ import type { Database } from '../../db/database.js';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { WaybillError } from '../../support/errors.js';
-import { groupBy } from '../../support/groups.js';
 import { textOf } from '../format/bytes.js';
 import { bindingOf, type Label } from '../format/labels.js';
 import { canonicalJson, type Randomization } from '../format/values.js';
@@ -88,7 +87,7 @@ async function count(tx: Transaction, batch: ReleaseBatch, reports: Opened[], op
   const expiresAt = keepMs === undefined ? null : tx.now + keepMs;
   const fresh = keepFresh(reports, await tx.all(insertReports, { ...batch, expiresAt, rows: reports }));
   const values = fresh.flatMap(({ json }) => json ?? []);
-  const counts = [...groupBy(values, (json) => json)].map(([key, { length }]) => ({ key, count: length }));
+  const counts = [...Map.groupBy(values, (json) => json)].map(([key, { length }]) => ({ key, count: length }));
   tx.run(addToCounts, { ...batch, rows: counts });
   if (openedUnder && values.length > 0) {
     tx.run(addToRelease, { ...batch, rows: [{ key: batch.release, count: values.length }] });

@@ -1,5 +1,4 @@
 import { demand, WaybillError } from '../../support/errors.js';
-import { getOrCreate } from '../../support/groups.js';
 import { join, textOf, totalLength, utf8 } from './bytes.js';
 import { formatLabel, type Label, parseLabel } from './labels.js';
 import { hasLayerSize, sizeClasses } from './layers.js';
@@ -37,7 +36,7 @@ export function unpackReports(contents: Uint8Array): SealedReport[] {
     const body = nextField();
     checkSealed(body);
     const text = labelText(label);
-    const { topic, crowd, day } = getOrCreate(labels, text, () => parseLabel(text));
+    const { topic, crowd, day } = labels.getOrInsertComputed(text, () => parseLabel(text));
     checkReportCount(reports.push({ topic, crowd, day, body }));
   }
   checkReportCount(reports.length);

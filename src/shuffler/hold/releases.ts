@@ -1,7 +1,6 @@
 import { sql } from 'kysely';
 import { type Params, rowLimit } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
-import { groupBy } from '../../support/groups.js';
 import type { ReleaseBatch } from '../messages.js';
 import type { Topic } from '../rules/topics.js';
 import { dueTick } from '../schedule.js';
@@ -122,7 +121,8 @@ export async function readStep(tx: Transaction, pile: number): Promise<Step | un
     bytes += body.length;
     return bytes <= maxBatchBytes;
   });
-  for (const [arrival, lot] of groupBy(fitting, (each) => each.arrival)) unmask(lot, keys.get(arrival) as Uint8Array);
+  for (const [arrival, lot] of Map.groupBy(fitting, (each) => each.arrival))
+    unmask(lot, keys.get(arrival) as Uint8Array);
   const reports = fitting.map(({ body }) => body);
   const batch = { topic, crowd, day, release, offset, total, hops: hops + 1, reports };
   return { pile, batch, after, through: fitting.at(-1)?.position ?? after };

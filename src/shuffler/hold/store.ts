@@ -4,7 +4,7 @@ import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { WaybillError } from '../../support/errors.js';
-import { concat, groupBy } from '../../support/groups.js';
+import { concat } from '../../support/groups.js';
 import { randomNumberId } from '../../support/ids.js';
 import { quote } from '../../support/names.js';
 import type { SealedReport } from '../format/contents.js';
@@ -64,9 +64,9 @@ export async function storeArrivals(tx: Transaction, lists: Arrival[][]): Promis
   await inTurns(concat(lists), reportsPerTurn, async (arrivals) => {
     kept.push(...(await withoutReplays(tx, arrivals)).filter(isKept));
   });
-  for (const [topic, arrivals] of groupBy(kept, ({ topic }) => topic)) await makeRoom(tx, topic, arrivals);
+  for (const [topic, arrivals] of Map.groupBy(kept, ({ topic }) => topic)) await makeRoom(tx, topic, arrivals);
 
-  const buckets = [...groupBy(kept, formatLabel).values()];
+  const buckets = [...Map.groupBy(kept, formatLabel).values()];
   await inTurns(buckets, bucketsPerTurn, (some) => Promise.all(some.map((bucket) => addToPile(tx, bucket))));
 }
 

@@ -55,7 +55,7 @@ export class OutboxSender {
   async #sendAll(url: string, connection: Connection<Uint8Array>, signal: AbortSignal): Promise<Set<Outcome>> {
     const { db } = this.#context;
     const outcomes = new Set<Outcome>();
-    for (let after = 0; ; ) {
+    for (let after = 0; ;) {
       const [now, page] = await db.read(async (tx) => [tx.now, await tx.all(selectEnvelopes, { url, after })] as const);
       if (page.length === 0) return outcomes;
       const met = await Promise.all(

@@ -65,7 +65,7 @@ export class Courier {
 
   async #get(keys: string[]): Promise<(EntryMessage | undefined)[]> {
     const found = new Map<string, EntryMessage>();
-    for (let done = 0; done < keys.length; ) {
+    for (let done = 0; done < keys.length;) {
       const { entries, answered } = await this.#service.get({ keys: keys.slice(done) });
       for (const entry of entries) found.set(entry.key, entry);
       done += answered;

@@ -122,7 +122,7 @@ export class State {
   async *list<Value = unknown>(expression = '**', options?: { signal?: AbortSignal }): AsyncIterable<Entry<Value>> {
     const { signal } = check(signalOption, options ?? {}, 'list()');
     const request = { expression: this.#expression(expression), afterKey: '' };
-    for (let more = true; more; ) {
+    for (let more = true; more;) {
       if (signal?.aborted) throw abortError(signal);
       const page = await this.#session.gate.pass(() => this.#session.state.list(request, signal && { signal }));
       for (const entry of page.entries) yield this.#show(entry);

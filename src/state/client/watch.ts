@@ -89,13 +89,13 @@ export class Watch<Change> implements AsyncIterableIterator<Change>, AsyncDispos
     };
 
     let { cursor } = await persist(mark);
-    for (let [afterKey, more] = ['', true]; more; ) {
+    for (let [afterKey, more] = ['', true]; more;) {
       const page = await persist(() => state.list({ expression, afterKey, cursor }, { signal }));
       yield page.entries;
       [afterKey, more] = [page.entries.at(-1)?.key ?? '', page.more];
     }
 
-    for (let markedAt = performance.now(); ; ) {
+    for (let markedAt = performance.now(); ;) {
       const page = await persist(() => state.awaitChanges({ expression, cursor, waitMs: pollMs }, { signal }));
       yield page.entries;
       cursor = page.cursor;

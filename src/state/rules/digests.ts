@@ -1,7 +1,6 @@
 import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
-import { getOrCreate } from '../../support/groups.js';
 import { fingerprints, ticksPerMs } from '../stamps.js';
 import { bulk, type EntryRow, isEmpty, statement } from '../tables.js';
 
@@ -90,7 +89,7 @@ export function countIn(tx: Transaction, scopes: Digested[], come: Counted[], go
       for (const [index, { stamp }] of own.entries()) {
         const print = prints.readUIntLE(index * 16, sumBytes);
         for (const bucket of [Math.floor(stamp / (bucketMs * ticksPerMs)), allTime]) {
-          const change = getOrCreate(changes, bucket, () => ({ scope, bucket, sum: 0, count: 0 }));
+          const change = changes.getOrInsertComputed(bucket, () => ({ scope, bucket, sum: 0, count: 0 }));
           change.sum = (sign > 0 ? add : subtract)(change.sum, print);
           change.count += sign;
         }
