@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { blobLocation, pathOf, s3Options } from './blob-location.js';
 import type { S3Settings } from './blobs/stores/store.js';
 import type { Target } from './db/connect.js';
-import { usesThread } from './engine/config.js';
+import { kindOf, usesThread } from './engine/config.js';
 import type { ReplicationOptions } from './links/client/options.js';
 import { roles } from './links/roles.js';
 import type { Clock } from './support/clock.js';
@@ -111,11 +111,13 @@ export function resolveOpen(url: unknown, given: unknown) {
   if (thread && (clock || random)) throw invalid("a clock or random can't cross to the engine's thread. Drop `thread`");
 
   const place = placeOf(url);
-  const target: Target | ServerTarget = /^grpcs?:\/\//i.test(place)
-    ? serverTarget(place, { token, tls, insecure })
-    : /^postgres(ql)?:\/\//i.test(place)
-      ? { kind: 'postgres', url: checkUrl(place), schema, create, poolSize, stallTimeoutMs: Math.ceil(leaseMs / 2) }
-      : { kind: 'sqlite', file: fileOf(place), create, threads: thread };
+  const kind = kindOf(place);
+  const target: Target | ServerTarget =
+    kind === 'grpc'
+      ? serverTarget(place, { token, tls, insecure })
+      : kind === 'postgres'
+        ? { kind: 'postgres', url: checkUrl(place), schema, create, poolSize, stallTimeoutMs: Math.ceil(leaseMs / 2) }
+        : { kind: 'sqlite', file: fileOf(place), create, threads: thread };
 
   const replication = {
     digestIntervalMs: digestInterval,

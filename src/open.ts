@@ -1,4 +1,4 @@
-import { usesThread } from './engine/config.js';
+import { kindOf, usesThread } from './engine/config.js';
 import { EngineThread } from './engine/thread.js';
 import type { OpenOptions } from './open-options.js';
 import { createReporter } from './support/reporter.js';
@@ -10,7 +10,9 @@ import type { Waybill } from './waybill.js';
  */
 export async function open(url?: string | URL, options?: OpenOptions): Promise<Waybill> {
   // Loading modules is most of a start. So the engine's thread begins first, and both load theirs at once.
-  const thread = usesThread(options ?? {}) ? new EngineThread() : undefined;
+  const thread = usesThread(options ?? {})
+    ? new EngineThread(kindOf(String(url ?? process.env.WAYBILL_URL)))
+    : undefined;
   try {
     const { resolveOpen } = await import('./open-options.js');
     const { engine, presence, onError, clock, random } = resolveOpen(url, options);

@@ -46,12 +46,21 @@ export async function borrow(schema: string, chores: Chore[], clock: Clock | und
   return new Borrower(schema, chores, clock);
 }
 
+const drivers = {
+  postgres: () => import('./postgres/driver.js'),
+  sqlite: () => import('./sqlite/driver.js'),
+};
+
+export async function loadDriver(kind: Target['kind']): Promise<void> {
+  await drivers[kind]();
+}
+
 /** Loads only the driver that `target` needs. */
 export async function connect(target: Target, surroundings: Surroundings): Promise<Database> {
   if (target.kind === 'postgres') {
-    const { PostgresDriver } = await import('./postgres/driver.js');
+    const { PostgresDriver } = await drivers.postgres();
     return new Database(new PostgresDriver(target, surroundings));
   }
-  const { SqliteDriver } = await import('./sqlite/driver.js');
+  const { SqliteDriver } = await drivers.sqlite();
   return new Database(await SqliteDriver.open(target, surroundings));
 }

@@ -2,9 +2,16 @@ import { Keeper } from '../generated/waybill/local/keeper_pb.js';
 import { createKeeper } from '../placement/keeper.js';
 import { systemClock } from '../support/clock.js';
 import { bind } from './bind.js';
-import type { BackendConfig, Hooks } from './config.js';
+import type { BackendConfig, Hooks, TargetKind } from './config.js';
 import { withRetries } from './retry.js';
 import type { Backend } from './services.js';
+
+/** Loads the code that `openBackend` is going to need, while the application's thread still reads its options. */
+export async function preload(kind: TargetKind): Promise<void> {
+  if (kind === 'grpc') await import('./remote.js');
+  else
+    await Promise.all([import('./engine.js'), import('../db/connect.js').then(({ loadDriver }) => loadDriver(kind))]);
+}
 
 /** Opens an engine or a connection to a server, in this thread, and loads only the code that it needs. */
 export async function openBackend(config: BackendConfig, hooks: Hooks): Promise<Backend> {

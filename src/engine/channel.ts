@@ -46,9 +46,10 @@ export class Channel {
   readonly #readers = new Map<number, Reader>();
   readonly #sources = new Map<number, AsyncIterator<unknown>>();
   readonly #aborts = new Map<number, AbortController>();
-  readonly #send = new MessageBuffer<Message>((messages) =>
+  readonly #outgoing = new MessageBuffer<Message>((messages) =>
     this.#port.postMessage(messages, messages.flatMap(parcelOf)),
-  ).add;
+  );
+  readonly #send = this.#outgoing.add;
   #lastId = 0;
   #failure: unknown;
 
@@ -83,6 +84,10 @@ export class Channel {
     } finally {
       unfollow();
     }
+  }
+
+  flush(): void {
+    this.#outgoing.flush();
   }
 
   /** The other end has gone: fails every call, now and later. */

@@ -25,6 +25,12 @@ export interface Hooks {
   dial?: Dial;
 }
 
+export type TargetKind = BackendConfig['target']['kind'];
+
+export function kindOf(place: string): TargetKind {
+  return /^grpcs?:\/\//i.test(place) ? 'grpc' : /^postgres(ql)?:\/\//i.test(place) ? 'postgres' : 'sqlite';
+}
+
 /** By default the engine has a thread of its own, unless it is given what can't cross to one. */
 export function usesThread({ thread, clock, random }: Partial<Hooks> & { thread?: boolean }): boolean {
   return thread ?? (!clock && !random);

@@ -24,15 +24,15 @@ export class MessageBuffer<Message> {
   readonly #endTick = (): void => {
     if (!this.#sentThisTurn) setImmediate(this.#endTurn);
     this.#sentThisTurn = true;
-    this.#flush();
+    this.flush();
   };
 
   readonly #endTurn = (): void => {
     this.#sentThisTurn = false;
-    this.#flush();
+    this.flush();
   };
 
-  #flush(): void {
+  flush(): void {
     if (this.#waiting.length > 0) this.#send(this.#waiting.splice(0));
   }
 }

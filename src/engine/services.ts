@@ -15,6 +15,7 @@ import { Schedules } from '../generated/waybill/v1/schedules_pb.js';
 import { Outbox, Releases, Shuffler } from '../generated/waybill/v1/shuffler_pb.js';
 import { State } from '../generated/waybill/v1/state_pb.js';
 import { Tokens } from '../generated/waybill/v1/tokens_pb.js';
+import { mapValues } from '../support/groups.js';
 import type { Call, Client, Implementation } from '../support/service.js';
 
 /** What a server offers to tokens. */
@@ -60,11 +61,11 @@ export function mapMethods<Of extends Descriptors>(
   descriptors: Of,
   make: (method: DescMethod, service: string) => Method,
 ): Clients<Of> {
-  const entries = Object.entries(descriptors).map(([name, { methods }]) => [
-    name,
-    Object.fromEntries(methods.map((method) => [method.localName, make(method, name)])),
-  ]);
-  return Object.fromEntries(entries);
+  return mapValues(descriptors, (service, name) => byMethod(service, (method) => make(method, name))) as Clients<Of>;
+}
+
+export function byMethod<Value>({ methods }: DescService, make: (method: DescMethod) => Value) {
+  return Object.fromEntries(methods.map((method) => [method.localName, make(method)]));
 }
 
 export function methodOf(services: object, service: string, name: string): Method {

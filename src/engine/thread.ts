@@ -1,11 +1,15 @@
 import { Worker } from 'node:worker_threads';
 import { closedError, demand, type ErrorCode, messageOf, type Report, WaybillError } from '../support/errors.js';
+import { mapValues } from '../support/groups.js';
 import { Channel } from './channel.js';
-import type { BackendConfig } from './config.js';
+import type { BackendConfig, TargetKind } from './config.js';
 import { createQuitLine } from './quit.js';
-import type { Backend } from './services.js';
+import type { Backend, Method } from './services.js';
 
 const bundleRemedy = 'In a bundle, leave waybill external or pass { thread: false }';
+
+/** For each method of each service, whether it streams its replies. The thread tells this, so that only it loads the descriptors. */
+export type Directory = Record<string, Record<string, boolean>>;
 
 /** A thread for one backend, which starts loading at once. engine-thread.ts is the other end. */
 export class EngineThread {
@@ -16,7 +20,7 @@ export class EngineThread {
   #report: Report | undefined;
   #opened = false;
 
-  constructor() {
+  constructor(kind: TargetKind) {
     // A CommonJS bundle has no URL to find the thread's code by.
     demand(import.meta.url !== undefined, bundleRemedy);
     const { line, quitWithProcess } = this.#quitLine;
@@ -26,7 +30,7 @@ export class EngineThread {
       name: 'waybill',
       // Half the default. Its garbage is short-lived, and the rest would only be resident memory.
       resourceLimits: { maxYoungGenerationSizeMb: 24 },
-      workerData: line,
+      workerData: { line, kind },
       transferList: [line.port],
     });
     quitWithProcess(this.#thread);
@@ -36,21 +40,19 @@ export class EngineThread {
   }
 
   async open(config: BackendConfig, report: Report): Promise<Backend> {
-    const channel = this.#channel;
     this.#report = report;
-    const [{ clientServices, mapMethods, streamsReplies }] = await Promise.all([
-      import('./services.js'),
-      channel.call('open', config),
-    ]);
+    const opening = this.#channel.call('open', config);
+    // This thread goes on to load modules, which would hold the message back until they all have.
+    this.#channel.flush();
+    const directory = (await opening) as Directory;
     this.#opened = true;
 
+    const services = mapValues(directory, (methods, service) =>
+      mapValues(methods, (streams, method) => this.#methodFor(`${service}.${method}`, streams)),
+    );
     return {
-      services: mapMethods(clientServices, (method, service) => {
-        const name = `${service}.${method.localName}`;
-        if (streamsReplies(method)) return (request, call) => channel.stream(name, request, call);
-        return (request, call) => channel.call(name, request, call);
-      }),
-      close: async () => void (await channel.call('close', undefined).finally(() => this.stop())),
+      services: services as unknown as Backend['services'],
+      close: async () => void (await this.#channel.call('close', undefined).finally(() => this.stop())),
     };
   }
 
@@ -58,6 +60,12 @@ export class EngineThread {
     this.#thread.ref();
     this.#quitLine.quit();
     await this.#exited;
+  }
+
+  #methodFor(name: string, streams: boolean): Method {
+    const channel = this.#channel;
+    if (streams) return (request, call) => channel.stream(name, request, call);
+    return (request, call) => channel.call(name, request, call);
   }
 
   readonly #hearTrouble = (trouble: unknown): void => {

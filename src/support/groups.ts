@@ -9,3 +9,7 @@ export function partition<T>(items: readonly T[], test: (item: T) => unknown): [
 export function concat<T>(lists: readonly T[][]): T[] {
   return ([] as T[]).concat(...lists);
 }
+
+export function mapValues<From, To>(record: Record<string, From>, map: (value: From, name: string) => To) {
+  return Object.fromEntries(Object.entries(record).map(([name, value]) => [name, map(value, name)]));
+}
