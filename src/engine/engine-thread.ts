@@ -1,10 +1,10 @@
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { asWaybillError } from '../support/errors.js';
 import { mapValues } from '../support/groups.js';
+import { obeyQuitLine } from '../support/quit.js';
 import { openBackend, preload } from './backend.js';
 import { Channel } from './channel.js';
 import type { BackendConfig } from './config.js';
-import { obeyQuitLine } from './quit.js';
 import { byMethod, clientServices, type Method, streamsReplies } from './services.js';
 import { stayAwakeAfterSending } from './stay-awake.js';
 import type { Directory } from './thread.js';

@@ -28,7 +28,7 @@ export function createChannel(address: string, tls: ServerTarget['tls']): Client
   const security = credentials.createSsl(ca, key, cert, {
     checkServerIdentity: (_, certificate) => checkServerIdentity(host, certificate),
   });
-  // grpc-js always names the server in its greeting, where newer Node.js refuses an IP address. The certificate
+  // grpc-js always names the server in its greeting, where Node.js refuses an IP address. The certificate
   // is held to `host` all the same.
   const naming = isIP(host) ? { 'grpc.ssl_target_name_override': 'unnamed.invalid' } : {};
   return new Client(`dns:${address}`, security, { ...channelOptions, ...naming });

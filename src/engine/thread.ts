@@ -1,9 +1,9 @@
 import { Worker } from 'node:worker_threads';
 import { closedError, demand, type ErrorCode, messageOf, type Report, WaybillError } from '../support/errors.js';
 import { mapValues } from '../support/groups.js';
+import { startQuittable } from '../support/quit.js';
 import { Channel } from './channel.js';
 import type { BackendConfig, TargetKind } from './config.js';
-import { createQuitLine } from './quit.js';
 import type { Backend, Method } from './services.js';
 
 const bundleRemedy = 'In a bundle, leave waybill external or pass { thread: false }';
@@ -13,9 +13,7 @@ export type Directory = Record<string, Record<string, boolean>>;
 
 /** A thread for one backend, which starts loading at once. engine-thread.ts is the other end. */
 export class EngineThread {
-  readonly #quitLine = createQuitLine();
-  readonly #thread: Worker;
-  readonly #exited: Promise<unknown>;
+  readonly stop: () => Promise<unknown>;
   readonly #channel: Channel;
   #report: Report | undefined;
   #opened = false;
@@ -23,20 +21,21 @@ export class EngineThread {
   constructor(kind: TargetKind) {
     // A CommonJS bundle has no URL to find the thread's code by.
     demand(import.meta.url !== undefined, bundleRemedy);
-    const { line, quitWithProcess } = this.#quitLine;
-    this.#thread = new Worker(new URL('./engine-thread.js', import.meta.url), {
-      // The application's flags, such as --input-type or a loader, are not meant for this thread.
-      execArgv: [],
-      name: 'waybill',
-      // Half the default. Its garbage is short-lived, and the rest would only be resident memory.
-      resourceLimits: { maxYoungGenerationSizeMb: 24 },
-      workerData: { line, kind },
-      transferList: [line.port],
-    });
-    quitWithProcess(this.#thread);
-    this.#exited = new Promise((resolve) => this.#thread.once('exit', resolve));
-    this.#channel = new Channel(this.#thread, 'application', () => this.#hearTrouble);
-    this.#thread.on('error', this.#fail).on('exit', () => this.#channel.fail(closedError()));
+    const { thread, stop } = startQuittable(
+      (line) =>
+        new Worker(new URL('./engine-thread.js', import.meta.url), {
+          // The application's flags, such as --input-type or a loader, are not meant for this thread.
+          execArgv: [],
+          name: 'waybill',
+          // Half the default. Its garbage is short-lived, and the rest would only be resident memory.
+          resourceLimits: { maxYoungGenerationSizeMb: 24 },
+          workerData: { line, kind },
+          transferList: [line.port],
+        }),
+    );
+    this.stop = stop;
+    this.#channel = new Channel(thread, 'application', () => this.#hearTrouble);
+    thread.on('error', this.#fail).on('exit', () => this.#channel.fail(closedError()));
   }
 
   async open(config: BackendConfig, report: Report): Promise<Backend> {
@@ -54,12 +53,6 @@ export class EngineThread {
       services: services as unknown as Backend['services'],
       close: async () => void (await this.#channel.call('close', undefined).finally(() => this.stop())),
     };
-  }
-
-  async stop(): Promise<void> {
-    this.#thread.ref();
-    this.#quitLine.quit();
-    await this.#exited;
   }
 
   #methodFor(name: string, streams: boolean): Method {

@@ -1,7 +1,10 @@
 import { getPriority, setPriority } from 'node:os';
-import { MessageChannel, type MessagePort, parentPort } from 'node:worker_threads';
+import { MessageChannel, type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { movablesOf } from '../../support/movables.js';
+import { obeyQuitLine } from '../../support/quit.js';
 import { type Tasks, tasks } from './tasks.js';
+
+obeyQuitLine(workerData);
 
 // Jobs come first. Only on Linux does a thread have a priority of its own.
 if (process.platform === 'linux') setPriority(Math.min(getPriority() + 5, 19));

@@ -2,6 +2,7 @@ import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import { asWaybillError, closedError } from '../../support/errors.js';
 import { movablesOf } from '../../support/movables.js';
+import { startQuittable } from '../../support/quit.js';
 import { roomBytes } from '../sizes.js';
 import type { Tasks } from './tasks.js';
 
@@ -18,10 +19,16 @@ interface Request {
   reject(error: unknown): void;
 }
 
+interface Helper {
+  thread: Worker;
+  stop(): Promise<unknown>;
+  requests: Request[];
+}
+
 /** Cuts, hashes and compresses on threads that start when they are needed, and end when they are idle. */
 export class ChunkThreads {
   readonly width: number;
-  readonly #threads = new Map<Worker, Request[]>();
+  readonly #helpers = new Set<Helper>();
   readonly #waiting: Request[] = [];
   readonly #idle = setTimeout(() => this.#retire(), idleMs).unref();
   readonly #rooms: Uint8Array[] = [];
@@ -64,14 +71,14 @@ export class ChunkThreads {
   async close(): Promise<void> {
     clearTimeout(this.#idle);
     for (const { reject } of this.#waiting.splice(0)) reject(closedError());
-    await Promise.all([...this.#threads.keys()].map((thread) => this.#stop(thread, closedError())));
+    await Promise.all([...this.#helpers].map((helper) => this.#stop(helper, closedError())));
   }
 
   #dispatch(): void {
     while (this.#waiting.length > 0) {
-      let [least] = [...this.#threads].sort(([, a], [, b]) => a.length - b.length);
-      if (!least || (least[1].length > 0 && this.#threads.size < this.width)) least = this.#start();
-      const [thread, requests] = least;
+      let [least] = [...this.#helpers].sort((a, b) => a.requests.length - b.requests.length);
+      if (!least || (least.requests.length > 0 && this.#helpers.size < this.width)) least = this.#start();
+      const { thread, requests } = least;
       if (requests.length >= tasksPerThread) return;
 
       const request = this.#waiting.shift() as Request;
@@ -80,35 +87,40 @@ export class ChunkThreads {
     }
   }
 
-  #start(): [Worker, Request[]] {
-    const thread = new Worker(new URL('./chunk-thread.js', import.meta.url), {
-      execArgv: [],
-      name: 'waybill chunks',
-      resourceLimits: { maxYoungGenerationSizeMb: 2 },
-    });
-    const requests: Request[] = [];
-    this.#threads.set(thread, requests);
+  #start(): Helper {
+    const { thread, stop } = startQuittable(
+      (line) =>
+        new Worker(new URL('./chunk-thread.js', import.meta.url), {
+          execArgv: [],
+          name: 'waybill chunks',
+          resourceLimits: { maxYoungGenerationSizeMb: 2 },
+          workerData: line,
+          transferList: [line.port],
+        }),
+    );
+    const helper: Helper = { thread, stop, requests: [] };
+    this.#helpers.add(helper);
     thread.on('message', (output) => {
-      requests.shift()?.resolve(output as never);
-      if (requests.length === 0 && this.#threads.has(thread)) thread.unref();
+      helper.requests.shift()?.resolve(output as never);
+      if (helper.requests.length === 0 && this.#helpers.has(helper)) thread.unref();
       this.#idle.refresh();
       this.#dispatch();
     });
     thread.on('error', (error) => {
-      void this.#stop(thread, asWaybillError(error));
+      void this.#stop(helper, asWaybillError(error));
       this.#dispatch();
     });
-    return [thread, requests];
+    return helper;
   }
 
   #retire(): void {
     this.#rooms.length = 0;
-    for (const [thread, requests] of this.#threads) if (requests.length === 0) void this.#stop(thread, closedError());
+    for (const helper of this.#helpers) if (helper.requests.length === 0) void this.#stop(helper, closedError());
   }
 
-  #stop(thread: Worker, reason: unknown): Promise<unknown> {
-    for (const { reject } of this.#threads.get(thread)?.splice(0) ?? []) reject(reason);
-    this.#threads.delete(thread);
-    return thread.terminate();
+  #stop(helper: Helper, reason: unknown): Promise<unknown> {
+    for (const { reject } of helper.requests.splice(0)) reject(reason);
+    this.#helpers.delete(helper);
+    return helper.stop();
   }
 }

@@ -12,7 +12,6 @@ port.on('message', (command: 'checkpoint' | 'close') => {
     return;
   }
   try {
-    // `exec` builds no JavaScript values, so it is safe even if this thread is stopped meanwhile.
     connection.exec('pragma wal_checkpoint(passive)');
   } catch {
     // The log still holds everything, and a writer that meets the same trouble reports it.
