@@ -11,4 +11,6 @@ const { status } = spawnSync('buf generate && tsc --noEmitOnError && vite build 
 if (status !== 0) process.exit(1);
 await bundle('engine/engine-thread.js');
 await bundle('cli/main.js');
+// Last, so that those two take only the parts of zod that they use.
+await bundle('support/zod.js');
 chmodSync('dist/cli/main.js', 0o755);

@@ -1,11 +1,11 @@
 import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { z } from 'zod';
 import type { Location, S3Settings } from './blobs/stores/store.js';
 import type { Target } from './db/connect.js';
 import { demand } from './support/errors.js';
 import { options } from './support/options.js';
 import type { ServerTarget } from './support/server-target.js';
+import { z } from './support/zod.js';
 
 export const s3Options = options({
   endpoint: z.url({ protocol: /^https?$/ }),

@@ -1,5 +1,4 @@
 import { resolve } from 'node:path';
-import { z } from 'zod';
 import { blobLocation, pathOf, s3Options } from './blob-location.js';
 import type { S3Settings } from './blobs/stores/store.js';
 import type { Target } from './db/connect.js';
@@ -14,6 +13,7 @@ import { clientTls, type Pem } from './support/network.js';
 import { callback, check, duration, oneOf, options, size, wholeNumber } from './support/options.js';
 import type { ServerTarget } from './support/server-target.js';
 import { serverTarget } from './support/server-target.js';
+import { z } from './support/zod.js';
 
 export interface OpenOptions {
   /** Create the folder or schema if it holds no data yet. Default true. */

@@ -1,5 +1,4 @@
 import { readFile } from 'node:fs/promises';
-import { z } from 'zod';
 import { s3Options } from '../blob-location.js';
 import { cargoShape, readLink } from '../links/client/options.js';
 import { replicationOptions } from '../open-options.js';
@@ -7,6 +6,7 @@ import type { ServeOptions } from '../server/index.js';
 import { resolveServe, serveSettings } from '../server/options.js';
 import { messageOf, WaybillError } from '../support/errors.js';
 import { check, oneOf, options, present } from '../support/options.js';
+import { z } from '../support/zod.js';
 import { locate, parseConfigFile } from './config-file.js';
 import { locateReportFiles, readTopics, topicKeys } from './report-config.js';
 

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
-import { z } from 'zod';
 import type { Waybill } from '../index.js';
 import { configShapes, readAnalyzerConfig, readShufflerConfig } from '../shuffler/client/options.js';
 import { demand, messageOf, WaybillError } from '../support/errors.js';
+import { z } from '../support/zod.js';
 
 const settings = z.record(z.string(), z.unknown());
 const byTopic = z.record(z.string(), settings.nullable());

@@ -1,10 +1,10 @@
 import type { Logger } from 'pino';
-import { z } from 'zod';
 import type { Duration } from '../support/duration.js';
 import { WaybillError } from '../support/errors.js';
 import { checkName } from '../support/names.js';
 import { type Address, formatAddress, isLoopback, type Pem, parseAddress, pem } from '../support/network.js';
 import { check, options, positiveDuration, readAs, wholeNumber } from '../support/options.js';
+import { z } from '../support/zod.js';
 import { type CobaltOptions, type ReportOptions, reportSettings, resolveReports } from './reports/options.js';
 
 export interface ServeOptions {

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { isIPv4 } from 'node:net';
-import { z } from 'zod';
 import { messageOf, WaybillError } from './errors.js';
 import { options } from './options.js';
+import { z } from './zod.js';
 
 export interface Address {
   /** An IPv6 address is in brackets. */

@@ -1,9 +1,9 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { z } from 'zod';
 import { foreverMs, parseDuration } from './duration.js';
 import { WaybillError } from './errors.js';
 import { aKey, isKey, isName, quote } from './names.js';
 import { parseSize } from './size.js';
+import { z } from './zod.js';
 
 /** A value that `read` turns into its inner form, or refuses by returning undefined. */
 export function readAs<T>(expected: string, read: (value: unknown) => T | undefined) {

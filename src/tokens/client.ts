@@ -1,9 +1,9 @@
-import { z } from 'zod';
 import type { Tokens as TokensService } from '../generated/waybill/v1/tokens_pb.js';
 import type { Gate } from '../support/gate.js';
 import { checkName } from '../support/names.js';
 import { check, options } from '../support/options.js';
 import type { Client } from '../support/service.js';
+import { z } from '../support/zod.js';
 import { actions, completeAllow, type TokenAction } from './messages.js';
 
 /** For each action, the key expressions of the names that it is allowed on, such as `'scans/*'`. */

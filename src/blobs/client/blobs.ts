@@ -1,12 +1,12 @@
 import { constants } from 'node:buffer';
 import { Readable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
-import { z } from 'zod';
 import { demand, WaybillError } from '../../support/errors.js';
 import { formatBytes, limits } from '../../support/limits.js';
 import { quote } from '../../support/names.js';
 import { callback, check, options, signal, signalOption, wholeNumber } from '../../support/options.js';
 import { pages } from '../../support/pages.js';
+import { z } from '../../support/zod.js';
 import { type PlacedChunk, place, sizeOf } from '../format/recipe.js';
 import type { BlobInfo, Holder, StoredBlob, VerifyResponse } from '../messages.js';
 import { checkBlobName, checkIdOrName, isHash } from '../names.js';

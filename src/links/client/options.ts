@@ -1,9 +1,9 @@
-import { z } from 'zod';
 import { checkExpression } from '../../state/keys.js';
 import type { Duration } from '../../support/duration.js';
 import { clientTls, type Pem } from '../../support/network.js';
 import { check, options, readAs } from '../../support/options.js';
 import { parseSize, type Size } from '../../support/size.js';
+import { z } from '../../support/zod.js';
 import { linkChecks } from '../checks.js';
 import type { LinkSettings } from '../messages.js';
 import type { Role } from '../roles.js';

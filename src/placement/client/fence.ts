@@ -1,5 +1,5 @@
-import { z } from 'zod';
 import { keyText, nameText, wholeNumber } from '../../support/options.js';
+import { z } from '../../support/zod.js';
 
 /** An assignment, a key given to `onAssign`, or a lead. A write that carries a stale one is refused. */
 export type Fence = { key: string; token: number; pool?: string } | { election: string; token: number };

@@ -1,10 +1,10 @@
-import { z } from 'zod';
 import { hasCode, WaybillError } from '../../support/errors.js';
 import { randomNumberId } from '../../support/ids.js';
 import { insist } from '../../support/insist.js';
 import { checkKey, quote } from '../../support/names.js';
 import { check } from '../../support/options.js';
 import { farewellMs, finishesWithin, onAbort, untilAborted } from '../../support/signals.js';
+import { z } from '../../support/zod.js';
 import { usual } from '../messages.js';
 import type { Joining } from './options.js';
 import type { Session } from './session.js';

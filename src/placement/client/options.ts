@@ -1,8 +1,8 @@
-import { z } from 'zod';
 import type { Duration } from '../../support/duration.js';
 import { limits, maxInt32 } from '../../support/limits.js';
 import { isKey } from '../../support/names.js';
 import { callback, duration, keyText, options, positiveDuration, wholeNumber } from '../../support/options.js';
+import { z } from '../../support/zod.js';
 
 export type Labels = Record<string, string | number | boolean>;
 

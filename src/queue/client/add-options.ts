@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import type { Source } from '../../blobs/client/source.js';
 import type { SqlClient } from '../../db/connect.js';
 import { type Duration, parseDuration } from '../../support/duration.js';
@@ -16,6 +15,7 @@ import {
   readAs,
   wholeNumber,
 } from '../../support/options.js';
+import { z } from '../../support/zod.js';
 import type { NewJob as NewJobMessage, RunSettings } from '../messages.js';
 
 export interface Backoff {

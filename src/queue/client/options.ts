@@ -1,5 +1,4 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { z } from 'zod';
 import type { Duration } from '../../support/duration.js';
 import { limits, maxInt32 } from '../../support/limits.js';
 import {
@@ -13,6 +12,7 @@ import {
   signal,
   wholeNumber,
 } from '../../support/options.js';
+import { z } from '../../support/zod.js';
 import type { ConfigureRequest, Outcome, QueueSettings } from '../messages.js';
 import { jobStates } from '../states.js';
 import { attempts, type Backoff, durationOrTime, factor, flattenBackoff, timeout } from './add-options.js';

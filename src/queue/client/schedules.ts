@@ -1,9 +1,9 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { z } from 'zod';
 import type { Duration } from '../../support/duration.js';
 import { checkKey } from '../../support/names.js';
 import { check, duration, keyText, oneOf, options, positiveDuration, present } from '../../support/options.js';
 import { decodePayload, encodePayload } from '../../support/payload.js';
+import { z } from '../../support/zod.js';
 import type { ScheduleMessage, SetScheduleRequest } from '../messages.js';
 import { missedChoices } from '../states.js';
 import { type RunOptions, readAddOptions, runShape } from './add-options.js';

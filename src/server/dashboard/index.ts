@@ -1,9 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import Fastify, { type FastifyPluginAsync } from 'fastify';
 import { type Logger, pino } from 'pino';
-import { z } from 'zod';
 import { demand } from '../../support/errors.js';
 import { check, options } from '../../support/options.js';
+import { z } from '../../support/zod.js';
 import type { Waybill } from '../../waybill.js';
 import { FrontDesk } from '../front-desk.js';
 import { nodeOf } from '../node.js';

@@ -1,7 +1,6 @@
 import type { DescMethod } from '@bufbuild/protobuf';
 import { MethodOptions_IdempotencyLevel } from '@bufbuild/protobuf/wkt';
 import type { FastifyPluginAsync, FastifyRequest } from 'fastify';
-import { z } from 'zod';
 import { servedMethods } from '../../engine/services.js';
 import { Analyzer } from '../../generated/waybill/v1/analyzer_pb.js';
 import { Queues } from '../../generated/waybill/v1/queue_pb.js';
@@ -10,6 +9,7 @@ import { State } from '../../generated/waybill/v1/state_pb.js';
 import { demand } from '../../support/errors.js';
 import { parseUntrusted } from '../../support/json-text.js';
 import { check, options } from '../../support/options.js';
+import { z } from '../../support/zod.js';
 import type { FrontDesk } from '../front-desk.js';
 import { blobRoutes } from '../http/blob-routes.js';
 import { textOf } from '../http/bodies.js';

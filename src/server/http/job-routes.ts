@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import { Queues, Work } from '../../generated/waybill/v1/queue_pb.js';
 import { readAddOptions } from '../../queue/client/add-options.js';
 import { readSnooze } from '../../queue/client/options.js';
@@ -11,6 +10,7 @@ import { isId } from '../../support/ids.js';
 import { parseUntrusted } from '../../support/json-text.js';
 import { limits, maxInt32 } from '../../support/limits.js';
 import { check, duration, positiveDuration, wholeNumber } from '../../support/options.js';
+import { z } from '../../support/zod.js';
 import { settleJobs, takeJobs } from '../deadline-work.js';
 import type { FrontDesk } from '../front-desk.js';
 import { payloadOf, readFiles, showFiles, withPayloads } from './bodies.js';

@@ -1,11 +1,11 @@
 import { createPrivateKey, type KeyObject } from 'node:crypto';
-import { z } from 'zod';
 import { maxEnvelopeBytes } from '../../shuffler/format/layers.js';
 import type { Duration } from '../../support/duration.js';
 import { demand } from '../../support/errors.js';
 import { checkName } from '../../support/names.js';
 import { type Address, type Pem, pem } from '../../support/network.js';
 import { options, positiveDuration, wholeNumber } from '../../support/options.js';
+import { z } from '../../support/zod.js';
 
 export interface ReportOptions {
   /** An HTTP port that takes reports, and serves nothing else. */

@@ -1,8 +1,8 @@
-import { z } from 'zod';
 import type { Duration } from '../../support/duration.js';
 import { checkName } from '../../support/names.js';
 import { clientTls, type Pem } from '../../support/network.js';
 import { check, duration, options, positiveDuration, present, readAs } from '../../support/options.js';
+import { z } from '../../support/zod.js';
 import { checkDestination } from '../destination.js';
 import { dayMs, readDay } from '../format/days.js';
 import { type Randomize, readRandomize } from '../format/values.js';

@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import type { PendingFiles } from '../../blobs/client/pending-files.js';
 import type { Source } from '../../blobs/client/source.js';
 import { type Fence, fence } from '../../placement/client/fence.js';
@@ -6,6 +5,7 @@ import type { Duration } from '../../support/duration.js';
 import { limits } from '../../support/limits.js';
 import { check, options, positiveDuration } from '../../support/options.js';
 import { encodePayload } from '../../support/payload.js';
+import { z } from '../../support/zod.js';
 import type { KeyWrite } from '../messages.js';
 
 export interface FenceOptions {
