@@ -2,7 +2,7 @@ import type { Clock } from '../../support/clock.js';
 import { PermanentError } from '../../support/errors.js';
 import type { RunningJob } from './job.js';
 import type { Batching, Run } from './run.js';
-import { traceRuns } from './tracing.js';
+import type { traceRuns } from './tracing.js';
 
 interface Gathered {
   run: Run;
@@ -17,6 +17,7 @@ export class Gatherer {
   readonly #clock: Clock;
   /** False if the job may not start after all. */
   readonly #begin: (run: Run) => boolean;
+  readonly #call: typeof traceRuns;
   readonly #waiting = new Map<Run, Gathered>();
   /** The runs of each batch under way. One whose handler hangs is over once they have all timed out. */
   readonly #batches = new Set<Set<Run>>();
@@ -24,7 +25,8 @@ export class Gatherer {
   #waited = false;
   #scheduled = false;
 
-  constructor(batching: Batching, clock: Clock, begin: (run: Run) => boolean) {
+  constructor(batching: Batching, clock: Clock, begin: (run: Run) => boolean, call: typeof traceRuns) {
+    this.#call = call;
     this.#batching = batching;
     this.#clock = clock;
     this.#begin = begin;
@@ -94,7 +96,7 @@ export class Gatherer {
     const jobs = batch.map(({ job }) => job);
     this.#batches.add(new Set(runs));
     try {
-      const results = await traceRuns(jobs[0]?.queue as string, runs, this.#batching.handler, jobs);
+      const results = await this.#call(jobs[0]?.queue as string, runs, this.#batching.handler, jobs);
       const given = Array.isArray(results) ? results : undefined;
       if (given && given.length !== batch.length) {
         throw new PermanentError(

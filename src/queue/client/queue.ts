@@ -1,4 +1,3 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { abortError, WaybillError } from '../../support/errors.js';
 import { isId } from '../../support/ids.js';
@@ -70,16 +69,16 @@ export class Queue<Input = unknown, Output = unknown, Data = Input> {
 
   /** Runs this queue's jobs until the worker is closed. A job is done when `handler` returns. */
   work(handler: Handler<Data, Output>, options?: WorkOptions): Worker {
-    const bound = readHandler(handler as Handler, 'work()');
+    checkHandler(handler, 'work()');
     const { concurrency = 1 } = check(workOptions, options ?? {}, 'work()');
-    return this.#workers.start({ queue: this.name, handler: bound, schema: this.#schema, concurrency });
+    return this.#workers.start({ queue: this.name, handler: handler as Handler, schema: this.#schema, concurrency });
   }
 
   /** Like `work`, for a handler that takes many jobs at once. If it throws they all fail, and `job.fail` fails one. */
   workBatch(handler: BatchHandler<Data, Output>, options?: BatchOptions): Worker {
-    const bound = readHandler(handler as BatchHandler, 'workBatch()');
+    checkHandler(handler, 'workBatch()');
     const { size = defaultBatchSize, wait = 0, concurrency = 1 } = check(batchOptions, options ?? {}, 'workBatch()');
-    const batching = { handler: bound, size, waitMs: wait, concurrency };
+    const batching = { handler: handler as BatchHandler, size, waitMs: wait, concurrency };
     return this.#workers.start({
       queue: this.name,
       handler: batching,
@@ -270,8 +269,7 @@ export class Queue<Input = unknown, Output = unknown, Data = Input> {
   }
 }
 
-/** Workers share a heartbeat, so an unbound handler would run in the asynchronous context of whoever began that. */
-function readHandler<Given extends Handler | BatchHandler>(handler: Given, where: string): Given {
-  if (typeof handler === 'function') return AsyncLocalStorage.bind(handler);
+function checkHandler(handler: unknown, where: string): void {
+  if (typeof handler === 'function') return;
   throw new WaybillError('INVALID_ARGUMENT', `${where} takes a function first, not ${quote(handler)}.`);
 }

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Blobs } from '../../blobs/client/blobs.js';
 import type { Clock } from '../../support/clock.js';
 import { WaybillError } from '../../support/errors.js';
@@ -39,6 +40,8 @@ export class Slots implements Host {
   readonly calls: RunCalls;
   readonly #events: SlotEvents;
   readonly #gatherer: Gatherer | undefined;
+  /** Keeps the asynchronous context of `work()`. Jobs arrive in that of whoever began the shared heartbeat. */
+  readonly #call = AsyncLocalStorage.bind(traceRuns);
   readonly #running = new Set<Run>();
   #unstarted: Unstarted[] = [];
   /** How many of the running jobs are still being read or gathered. */
@@ -56,7 +59,8 @@ export class Slots implements Host {
       lose: (run) => this.#lose(run),
     });
     this.#events = events;
-    if (typeof handler !== 'function') this.#gatherer = new Gatherer(handler, session.clock, (run) => this.#begin(run));
+    if (typeof handler !== 'function')
+      this.#gatherer = new Gatherer(handler, session.clock, (run) => this.#begin(run), this.#call);
   }
 
   get size(): number {
@@ -115,7 +119,7 @@ export class Slots implements Host {
     const { timeoutMs } = run.claimed;
     const calledAt = timeoutMs === undefined ? 0 : performance.now();
     try {
-      return traceRuns(this.spec.queue, [run], this.spec.handler as Handler, job);
+      return this.#call(this.spec.queue, [run], this.spec.handler as Handler, job);
     } finally {
       // No timer fires while a handler blocks. Only its own first stretch is surely its own doing.
       run.overran = timeoutMs !== undefined && performance.now() - calledAt > timeoutMs;
