@@ -27,7 +27,7 @@ export class EngineThread {
           // The application's flags, such as --input-type or a loader, are not meant for this thread.
           execArgv: [],
           name: 'waybill',
-          // Half the default. Its garbage is short-lived, and the rest would only be resident memory.
+          // Well under the default. Its garbage is short-lived, and the rest would only be resident memory.
           resourceLimits: { maxYoungGenerationSizeMb: 24 },
           workerData: { line, kind },
           transferList: [line.port],

@@ -46,7 +46,7 @@ onEachTarget((newPlace) => {
       await sleep(20);
       running--;
     };
-    queue.workBatch(handler, { size: 8, concurrency: 2 });
+    queue.workBatch(handler, { size: 8, concurrency: 2, wait: '200ms' });
     for (const n of range(20)) await queue.add(n);
     await queue.addMany(jobsOf(range(100)));
     await queue.drained();
