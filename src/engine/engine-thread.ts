@@ -9,7 +9,7 @@ import { byMethod, clientServices, type Method, streamsReplies } from './service
 import { stayAwakeAfterSending } from './stay-awake.js';
 import type { Directory } from './thread.js';
 
-obeyQuitLine(workerData.line);
+obeyQuitLine(workerData);
 // If this fails, so does opening, which reports it.
 preload(workerData.kind).catch(() => {});
 

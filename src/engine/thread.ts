@@ -22,16 +22,14 @@ export class EngineThread {
     // A CommonJS bundle has no URL to find the thread's code by.
     demand(import.meta.url !== undefined, bundleRemedy);
     const { thread, stop } = startQuittable(
-      (line) =>
+      (options) =>
         new Worker(new URL('./engine-thread.js', import.meta.url), {
-          // The application's flags, such as --input-type or a loader, are not meant for this thread.
-          execArgv: [],
+          ...options,
           name: 'waybill',
           // Well under the default. Its garbage is short-lived, and the rest would only be resident memory.
           resourceLimits: { maxYoungGenerationSizeMb: 24 },
-          workerData: { line, kind },
-          transferList: [line.port],
         }),
+      { kind },
     );
     this.stop = stop;
     this.#channel = new Channel(thread, 'application', () => this.#hearTrouble);

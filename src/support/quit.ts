@@ -1,17 +1,22 @@
-import { MessageChannel, type MessagePort, type Worker } from 'node:worker_threads';
+import { MessageChannel, type MessagePort, type Worker, type WorkerOptions } from 'node:worker_threads';
 
 // zstd-napi can abort the whole process if its thread is stopped from outside, as `terminate()` or
 // `process.exit()` would do. So such a thread is asked to stop itself, between calls.
 
 const maxWaitMs = 2000;
 
-export interface QuitLine {
+interface QuitLine {
   port: MessagePort;
   quitting: Int32Array;
 }
 
-/** `start` must hand the line to its thread. That exits when `stop` is called, or just before the process does. */
-export function startQuittable(start: (line: QuitLine) => Worker): { thread: Worker; stop(): Promise<unknown> } {
+export interface Quittable {
+  thread: Worker;
+  stop(): Promise<unknown>;
+}
+
+/** `start` must give these options to its thread. That exits when `stop` is called, or just before the process does. */
+export function startQuittable(start: (options: WorkerOptions) => Worker, data?: object): Quittable {
   const { port1, port2 } = new MessageChannel();
   const line: QuitLine = { port: port2, quitting: new Int32Array(new SharedArrayBuffer(4)) };
   const quit = () => port1.postMessage('quit');
@@ -20,7 +25,8 @@ export function startQuittable(start: (line: QuitLine) => Worker): { thread: Wor
     Atomics.wait(line.quitting, 0, 0, maxWaitMs);
   };
 
-  const thread = start(line);
+  // The application's flags, such as --input-type or a loader, are not meant for our threads.
+  const thread = start({ execArgv: [], workerData: { ...data, line }, transferList: [line.port] });
 
   // Any number of threads may be running without that being a leak.
   const allow = (more: number) =>
@@ -42,8 +48,8 @@ export function startQuittable(start: (line: QuitLine) => Worker): { thread: Wor
   };
 }
 
-/** The thread's end. */
-export function obeyQuitLine({ port, quitting }: QuitLine): void {
+/** The thread's end. It takes the thread's `workerData`. */
+export function obeyQuitLine({ line: { port, quitting } }: { line: QuitLine }): void {
   port.once('message', () => {
     // Being the last listener, this comes after its own threads have quit.
     process.on('exit', () => {

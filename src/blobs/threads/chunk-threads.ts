@@ -2,7 +2,7 @@ import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import { asWaybillError, closedError } from '../../support/errors.js';
 import { movablesOf } from '../../support/movables.js';
-import { startQuittable } from '../../support/quit.js';
+import { type Quittable, startQuittable } from '../../support/quit.js';
 import { roomBytes } from '../sizes.js';
 import type { Tasks } from './tasks.js';
 
@@ -19,9 +19,7 @@ interface Request {
   reject(error: unknown): void;
 }
 
-interface Helper {
-  thread: Worker;
-  stop(): Promise<unknown>;
+interface Helper extends Quittable {
   requests: Request[];
 }
 
@@ -89,13 +87,11 @@ export class ChunkThreads {
 
   #start(): Helper {
     const { thread, stop } = startQuittable(
-      (line) =>
+      (options) =>
         new Worker(new URL('./chunk-thread.js', import.meta.url), {
-          execArgv: [],
+          ...options,
           name: 'waybill chunks',
           resourceLimits: { maxYoungGenerationSizeMb: 2 },
-          workerData: line,
-          transferList: [line.port],
         }),
     );
     const helper: Helper = { thread, stop, requests: [] };
