@@ -4,7 +4,7 @@ import type { Checksums, Elections, Permits } from '../generated/waybill/v1/coor
 import type { Heartbeats } from '../generated/waybill/v1/heartbeats_pb.js';
 import { mintSecret } from '../support/secrets.js';
 import type { Implementation } from '../support/service.js';
-import { checksumsOf, setChecksum } from './rules/checksums.js';
+import { checksumOf, setChecksum } from './rules/checksums.js';
 import { leadOf, resign, stand } from './rules/elections.js';
 import { requireFence } from './rules/fence.js';
 import { beat, disconnect, requireTerm } from './rules/heartbeats.js';
@@ -69,6 +69,6 @@ export function checksumsService({ db }: Context): Implementation<typeof Checksu
       return {};
     },
 
-    get: ({ family, key }) => db.read(async (tx) => ({ checksum: (await checksumsOf(tx, family, [key])).get(key) })),
+    get: ({ family, key }) => db.read(async (tx) => ({ checksum: await checksumOf(tx, family, key) })),
   };
 }

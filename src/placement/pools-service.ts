@@ -5,11 +5,11 @@ import type { Pools } from '../generated/waybill/v1/pools_pb.js';
 import { WaybillError } from '../support/errors.js';
 import type { Implementation } from '../support/service.js';
 import type { AssignmentMessage, Assignments, AssignRequest, Contact, WorkerSummary } from './messages.js';
-import { assignKeys, groupOf, type Ownership, ownersOf } from './rules/assign.js';
-import { checksumsOf, keyFamily } from './rules/checksums.js';
+import { assignKeys, groupOf } from './rules/assign.js';
 import { Chooser } from './rules/choice.js';
 import { isBeingHandedOver, setGroup } from './rules/groups.js';
 import { liveMembers } from './rules/members.js';
+import { type Ownership, ownersOf } from './rules/owners.js';
 import { setIdleTimeout, setQuotas } from './rules/pools.js';
 import type { MemberRow } from './tables.js';
 import { topics } from './topics.js';
@@ -24,12 +24,7 @@ export function poolsService(context: Context): Implementation<typeof Pools> {
   return {
     assign: (request) => db.writeMerged(assignAll, request),
 
-    lookup: ({ pool, keys }) =>
-      db.read(async (tx) => {
-        const [owners, checksums] = await Promise.all([ownersOf(tx, pool, keys), checksumsOf(tx, keyFamily, keys)]);
-        const found = keys.map((key) => owners.get(key));
-        return toAssignments(keys, found, checksums);
-      }),
+    lookup: ({ pool, keys }) => db.read(async (tx) => toAssignments(await ownersOf(tx, pool, keys))),
 
     async pick({ pool, ...needs }) {
       const member = new Chooser(pool, await db.read((tx) => liveMembers(tx, pool))).pick(needs, random());
@@ -56,32 +51,21 @@ async function assignAll(tx: Transaction, requests: AssignRequest[]): Promise<As
   const replies = new Map<AssignRequest, Assignments>();
   for (const [pool, alike] of Map.groupBy(requests, ({ pool }) => pool)) {
     const wishes = alike.flatMap(({ wishes }) => wishes);
-    const keys = wishes.map(({ key }) => key);
     const found = await assignKeys(tx, pool, wishes);
-    // Read once the keys are ours, so that each is its last owner's last word.
-    const checksums = await checksumsOf(tx, keyFamily, keys);
-    for (const request of alike) {
-      const { length } = request.wishes;
-      replies.set(request, toAssignments(keys.splice(0, length), found.splice(0, length), checksums));
-    }
+    for (const request of alike) replies.set(request, toAssignments(found.splice(0, request.wishes.length)));
   }
   return requests.map((request) => replies.get(request) as Assignments);
 }
 
-function toAssignments(
-  keys: string[],
-  found: (Ownership | string | undefined)[],
-  checksums: Map<string, string>,
-): Assignments {
+function toAssignments(found: (Ownership | string | undefined)[]): Assignments {
   const workers: Contact[] = [];
   const indexes = new Map<number, number>();
-  const assignments = found.map((ownership, at): AssignmentMessage => {
+  const assignments = found.map((ownership): AssignmentMessage => {
     if (typeof ownership !== 'object') return { token: 0, worker: 0, refusal: ownership };
-    const { member, token, missedGroup } = ownership;
+    const { member, token, checksum, missedGroup } = ownership;
     if (!indexes.has(member.id)) indexes.set(member.id, workers.push(toContact(member)) - 1);
     const assignment: AssignmentMessage = { token, worker: indexes.get(member.id) as number };
-    const checksum = checksums.get(keys[at] as string);
-    if (checksum !== undefined) assignment.checksum = checksum;
+    if (checksum !== null) assignment.checksum = checksum;
     if (missedGroup !== undefined) assignment.missedGroup = missedGroup;
     return assignment;
   });

@@ -12,24 +12,33 @@ export interface Needs {
 /** A member that has all but no room still has this much, so that those full by load share by keys. */
 const leastRoom = 0.01;
 
+/**
+ * Keys that come together stay with one member until it is this share more burdened than the best. A commit then locks and
+ * writes for few members. One that holds under 50 keys is passed over as soon as there is a better.
+ */
+const slack = 0.02;
+
 /** Chooses owners among a pool's live members, and counts each choice against the next. */
 export class Chooser {
   readonly #pool: string;
   readonly #members: MemberRow[];
   readonly #suited = new Map<string, MemberRow[][]>();
+  #last: MemberRow | undefined;
 
   constructor(pool: string, members: MemberRow[]) {
     this.#pool = pool;
     this.#members = members.map((member) => ({ ...member }));
   }
 
-  /** The member that would be least burdened by one more key, or the reason why there is none. */
+  /** The member that would be about the least burdened by one more key, or the reason why there is none. */
   take(needs: Needs): MemberRow | string {
     const candidates = needs.prefer === undefined ? this.#candidates(needs) : this.#preferred(needs.prefer, needs);
     if (typeof candidates === 'string') return candidates;
     const best = candidates.reduce((a, b) => (burdenOf(b) < burdenOf(a) ? b : a));
-    best.keys++;
-    return best;
+    const last = this.#last;
+    this.#last = last && candidates.includes(last) && burdenOf(last) < burdenOf(best) * (1 + slack) ? last : best;
+    this.#last.keys++;
+    return this.#last;
   }
 
   /** With no key to count, the best would get every pick. So each gets its share. `chance` is from 0 up to 1. */

@@ -1,22 +1,19 @@
 import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
-import type { Wish } from '../messages.js';
-import { bulk, type MemberRow } from '../tables.js';
+import { scoped } from '../../support/scope.js';
+import { bulk } from '../tables.js';
 import { topics } from '../topics.js';
 import { renewChecksums } from './checksums.js';
 import { lockMembers, saveMembers } from './members.js';
 import { nextToken } from './next-token.js';
+import type { Ownership } from './owners.js';
 
-/** A choice of owner for a key that was free when it was read, with `lastToken`. */
-export interface Claim {
-  id: string;
-  wish: Wish;
-  member: MemberRow;
-  missedGroup: string | undefined;
+/** A choice of owner for a key that was free when it was read, with `lastToken`. Storing it sets `token` and `checksum`. */
+export interface Claim extends Ownership {
+  key: string;
+  labels: string[];
   lastToken: number;
-  /** Set when it is stored. */
-  token: number;
 }
 
 const columns = {
@@ -52,43 +49,46 @@ const upsertClaims = bulk(columns, (db, input, $: Params<{ idleAt: number | null
 );
 
 /** Stores, and gives, each claim whose member still has room and whose key nobody has taken since it was read. */
-export async function storeClaims(tx: Transaction, claims: Claim[], idleAt: number | null): Promise<Claim[]> {
+export async function storeClaims(
+  tx: Transaction,
+  pool: string,
+  claims: Claim[],
+  idleAt: number | null,
+): Promise<Claim[]> {
   if (claims.length === 0) return [];
   const memberIds = claims.map(({ member }) => member.id);
   const locked = await lockMembers(tx, memberIds);
 
   let rows = [];
   // In one order, so that two transactions that claim the same keys can't deadlock.
-  for (const claim of claims.sort((a, b) => (a.id < b.id ? -1 : 1))) {
-    const { id, wish, member, lastToken } = claim;
+  for (const claim of claims.sort((a, b) => (a.key < b.key ? -1 : 1))) {
+    const { key, labels, member, lastToken } = claim;
     const current = locked.get(member.id);
     if (!current?.available || current.clientId === null || current.keys >= (member.capacity ?? Infinity)) continue;
     current.keys++;
     claim.token = nextToken(tx, lastToken);
-    const labels = wish.labels.length > 0 ? JSON.stringify(wish.labels) : null;
     rows.push({
-      id,
+      id: scoped(pool, key),
       member: member.id,
       token: claim.token,
       lastToken,
       version: ++current.version,
-      labels,
+      labels: labels.length > 0 ? JSON.stringify(labels) : null,
       claim,
       current,
     });
   }
 
-  const written = await tx.all(upsertClaims, { idleAt, rows });
+  const keys = rows.map(({ claim }) => claim.key);
+  // Checksums are read once the keys are ours, so that each is its last owner's last word.
+  const [written, checksums] = await Promise.all([tx.all(upsertClaims, { idleAt, rows }), renewChecksums(tx, keys)]);
   if (written.length < rows.length) {
     const won = new Set(written.map(({ id }) => id));
     for (const { id, current } of rows) if (!won.has(id)) current.keys--;
     rows = rows.filter(({ id }) => won.has(id));
   }
   saveMembers(tx, locked);
-  renewChecksums(
-    tx,
-    rows.map(({ claim }) => claim.wish.key),
-  );
+  for (const { claim } of rows) claim.checksum = checksums.get(claim.key) ?? null;
   if (idleAt !== null) tx.notify(topics.idle);
   return rows.map(({ claim }) => claim);
 }

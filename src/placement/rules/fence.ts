@@ -5,8 +5,8 @@ import { quote } from '../../support/names.js';
 import { scoped } from '../../support/scope.js';
 import { type FenceMessage, usual } from '../messages.js';
 import { statement } from '../tables.js';
-import { ownersOf } from './assign.js';
 import { leadOf } from './elections.js';
+import { ownerOf } from './owners.js';
 
 const holdKey = statement((db, $: Params<{ id: string }>, { lockShared }) =>
   db.selectFrom('assignments').select('token').where('id', '=', $.id).modifyEnd(lockShared),
@@ -22,7 +22,7 @@ export async function requireFence(tx: Transaction, fence: FenceMessage): Promis
   if (election === undefined) tx.run(holdKey, { id: scoped(pool, key) });
   else tx.run(holdElection, { name: election });
 
-  const holder = election === undefined ? (await ownersOf(tx, pool, [key])).get(key) : await leadOf(tx, election);
+  const holder = await (election === undefined ? ownerOf(tx, pool, key) : leadOf(tx, election));
   if (holder?.token === token) return;
   const what = election === undefined ? `the key ${quote(key)}` : `the lead of ${quote(election)}`;
   throw new WaybillError('FENCED', `Nothing was written: the token ${token} for ${what} is stale. Stop working on it.`);

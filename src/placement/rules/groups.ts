@@ -4,9 +4,10 @@ import type { Transaction } from '../../db/transaction.js';
 import { scoped } from '../../support/scope.js';
 import { type KeyRequest, type SetGroupRequest, usual } from '../messages.js';
 import { statement } from '../tables.js';
-import { groupOf, ownersOf } from './assign.js';
+import { groupOf } from './assign.js';
 import { liveMembers, lockPoolMembers } from './members.js';
 import { nextToken } from './next-token.js';
+import { ownerOf } from './owners.js';
 import { askBack } from './release.js';
 
 type OfKey = Params<{ id: string }>;
@@ -38,15 +39,14 @@ export async function setGroup(tx: Transaction, { pool, key, group }: SetGroupRe
   // Members come before keys in every transaction.
   await lockPoolMembers(tx, pool);
   tx.run(lockOrCreateKey, { id, token: nextToken(tx, undefined), now: tx.now });
-  const [before = usual, owners, members] = await Promise.all([
+  const [before = usual, owner, members] = await Promise.all([
     groupOf(tx, pool, key),
-    ownersOf(tx, pool, [key]),
+    ownerOf(tx, pool, key),
     liveMembers(tx, pool),
   ]);
   if (group === undefined) tx.run(deleteGroup, { id });
   else tx.run(upsertGroup, { id, group });
 
-  const owner = owners.get(key);
   const after = group ?? usual;
   const served = members.some((member) => member.group === after && member.available);
   // An assign that has read the old group then loses its race, and reads again.
@@ -57,6 +57,6 @@ export async function setGroup(tx: Transaction, { pool, key, group }: SetGroupRe
 }
 
 export async function isBeingHandedOver(tx: Transaction, { pool, key }: KeyRequest): Promise<boolean> {
-  const [row, owners] = await Promise.all([tx.first(selectAsk, { id: scoped(pool, key) }), ownersOf(tx, pool, [key])]);
-  return row?.ask === 'move' && owners.has(key);
+  const [row, owner] = await Promise.all([tx.first(selectAsk, { id: scoped(pool, key) }), ownerOf(tx, pool, key)]);
+  return row?.ask === 'move' && owner !== undefined;
 }
