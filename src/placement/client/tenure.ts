@@ -11,8 +11,8 @@ import type { Lease } from './presence.js';
 import type { Session } from './session.js';
 
 const pollMs = 30_000;
-/** While keys come thick and fast, they are fetched this far apart. */
-const pollGapMs = 20;
+/** The thicker that keys come, the further apart they are fetched. */
+const pollGapMs = (changes: number) => Math.min(5 + changes, 100);
 const defaultReleaseMs = 8000;
 
 class Holding {
@@ -133,7 +133,8 @@ export class Tenure {
   async #follow(): Promise<void> {
     const poll = async () => {
       while (!this.signal.aborted) {
-        if ((await this.#fetch(pollMs)) < batchLimits.items) await pause(pollGapMs, this.signal);
+        const changes = await this.#fetch(pollMs);
+        if (changes < batchLimits.items) await pause(pollGapMs(changes), this.signal);
       }
     };
     await insist(poll, this.signal, this.#session.report);

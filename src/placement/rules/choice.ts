@@ -14,9 +14,9 @@ const leastRoom = 0.01;
 
 /**
  * Keys that come together stay with one member until it is this share more burdened than the best. A commit then locks and
- * writes for few members. One that holds under 50 keys is passed over as soon as there is a better.
+ * writes for few members. One that holds under 20 keys is passed over as soon as there is a better.
  */
-const slack = 0.02;
+const slack = 0.05;
 
 /** Chooses owners among a pool's live members, and counts each choice against the next. */
 export class Chooser {
