@@ -1,6 +1,6 @@
 import type { ColumnDefinitionBuilder } from 'kysely';
 import { type Migration, required } from '../db/migrate.js';
-import { isCondemned, isLent, isSmall, isSparse, isUnstored, isWanted } from './tables.js';
+import { isCondemned, isLent, isSmall, isSparse, isUnstored } from './tables.js';
 
 const key = (column: ColumnDefinitionBuilder) => column.primaryKey();
 
@@ -32,10 +32,16 @@ export const migrations: Migration[] = [
         .addColumn('chunk', types.text, required)
         .addColumn('blob', types.integer, required)
         .addColumn('offset', types.integer, required)
-        .addColumn('wanted', 'integer', required)
         .addPrimaryKeyConstraint('blobHoldingsKey', ['chunk', 'blob'])
         .modifyEnd(storedByKey),
-      schema.createIndex('blobHoldingsWanted').on('blobHoldings').column('blob').where(isWanted),
+
+      schema
+        .createTable('blobWants')
+        .addColumn('blob', types.integer, required)
+        .addColumn('chunk', types.text, required)
+        .addColumn('offset', types.integer, required)
+        .addPrimaryKeyConstraint('blobWantsKey', ['blob', 'chunk'])
+        .modifyEnd(storedByKey),
 
       schema
         .createTable('blobRefs')
@@ -94,7 +100,7 @@ export const migrations: Migration[] = [
         .addColumn('marker', types.text, required)
         .addColumn('beside', 'integer', required),
 
-      ...['blobHoldings', 'blobRefs', 'blobNudges', 'packs'].flatMap(tuneForChurn),
+      ...['blobHoldings', 'blobWants', 'blobRefs', 'blobNudges', 'packs'].flatMap(tuneForChurn),
     ],
   },
 ];

@@ -38,6 +38,13 @@ export interface RefRow {
   expiresAt: number | null;
 }
 
+/** A chunk of a blob, and of several places where it is in it, one. */
+export interface Holding {
+  chunk: string;
+  blob: number;
+  offset: number;
+}
+
 export interface BlobTables {
   /** An upload has its owner's key for it as its `id`, and no `size`. A blob that is being taken apart has no `id`. */
   blobs: {
@@ -49,8 +56,10 @@ export interface BlobTables {
   };
   /** A blob's chunks, a page at a time. */
   blobRecipes: { blob: number; offset: number; size: number; recipe: Uint8Array };
-  /** The way back from a chunk. `wanted` is 1 while an upload has listed the chunk but not shown that it has it. */
-  blobHoldings: { chunk: string; blob: number; offset: number; wanted: number };
+  /** The way back from a chunk. */
+  blobHoldings: Holding;
+  /** What an upload will hold once it has sent the bytes. */
+  blobWants: Holding;
   blobRefs: RefRow;
   /** `id` is the name, scoped to its owner. */
   blobNames: { id: string; blob: number };
@@ -67,7 +76,6 @@ export const { statement, bulk } = statementsOn<BlobTables>();
 
 /** Spelled out in SQL, since a partial index serves only a query that repeats its condition. */
 export const isCondemned = sql<boolean>`id is null`;
-export const isWanted = sql<boolean>`wanted = 1`;
 export const isLent = sql<boolean>`expires_at is not null`;
 export const isUnstored = sql<boolean>`state <> 'stored'`;
 export const isSparse = sql<boolean>`state = 'stored' and live * 5 <= bytes * 4`;

@@ -13,7 +13,7 @@ import { has, PostgresPlace, ServedPlace } from '../support/targets.js';
 // A plan is made once, often while its tables are all but empty, and must still do when they are huge.
 
 const large =
-  /^(jobs|job_(values|failures|logs|inputs|aliases|receipts)|mentions|assignments|key_groups|checksums|permits|rate_marks|history|entries|state_digests|blobs|chunks|packs|blob_(recipes|holdings|refs|names)|shuffler_(piles|lots|reports|marks)|analyzer_\w+|outbox_envelopes)$/;
+  /^(jobs|job_(values|failures|logs|inputs|aliases|receipts)|mentions|assignments|key_groups|checksums|permits|rate_marks|history|entries|state_digests|blobs|chunks|packs|blob_(recipes|holdings|wants|refs|names)|shuffler_(piles|lots|reports|marks)|analyzer_\w+|outbox_envelopes)$/;
 
 async function useBlobsAs(caller, waybill, blob) {
   const { blobs } = Waybill.backendOf(waybill).services;

@@ -43,7 +43,17 @@ export function flipBit(path, at) {
   writeFileSync(path, bytes);
 }
 
-const tables = ['blobs', 'blob_recipes', 'blob_holdings', 'blob_refs', 'blob_names', 'blob_nudges', 'chunks', 'packs'];
+const tables = [
+  'blobs',
+  'blob_recipes',
+  'blob_holdings',
+  'blob_wants',
+  'blob_refs',
+  'blob_names',
+  'blob_nudges',
+  'chunks',
+  'packs',
+];
 
 /** The names of the blob tables that have rows. */
 export async function tablesInUse(place) {

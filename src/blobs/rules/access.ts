@@ -68,17 +68,13 @@ const selectOwnChunks = bulk({ id: 'text' }, (db, input, $: Params<{ audience: s
   const holding = db
     .selectFrom('blobHoldings')
     .select('blob')
-    .where(sql<boolean>`chunk = input.id and wanted = 0 and ${ref} is not null`)
+    .where(sql<boolean>`chunk = input.id and ${ref} is not null`)
     .limit(sql.lit(1));
   return db.selectFrom(input).select('id').where(sql<boolean>`${holding} is not null`);
 });
 
 const selectHoldings = statement((db, $: Params<{ ids: string[] }>, dialect) =>
-  db
-    .selectFrom('blobHoldings')
-    .select(['chunk', 'blob'])
-    .where(dialect.among('chunk', $.ids))
-    .where('wanted', '=', sql.lit(0)),
+  db.selectFrom('blobHoldings').select(['chunk', 'blob']).where(dialect.among('chunk', $.ids)),
 );
 
 function reachesOthers({ reach }: Caller): boolean {

@@ -7,6 +7,7 @@ import type { SmallBlob, StoredBlob } from '../messages.js';
 import { bulk, type ChunkRow } from '../tables.js';
 import { findChunks, recordChunks, reusable } from './chunks.js';
 import { inherit, unseat } from './healing.js';
+import { holdings, holdingsOf } from './holdings.js';
 import { keepBlobs } from './keeping.js';
 import { addPages, measure } from './recipes.js';
 import { type FoundBlob, holdBlobs } from './refs.js';
@@ -50,8 +51,8 @@ export async function putSmall(tx: Transaction, caller: Caller, given: SmallBlob
     addPages(
       tx,
       pages.filter((page) => page.chunks.length > 0),
-      () => false,
     );
+    holdings.add(tx, pages.flatMap(holdingsOf));
 
     for (const row of created) {
       if (unseated.has(row.id)) inherit(tx, unseated.get(row.id) as number, row.seq);

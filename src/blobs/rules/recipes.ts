@@ -16,14 +16,6 @@ const insertPages = bulk({ blob: 'integer', offset: 'integer', size: 'integer', 
   db.insertInto('blobRecipes').columns(['blob', 'offset', 'size', 'recipe']).expression(sql`select * from ${input}`),
 );
 
-const insertHoldings = bulk({ chunk: 'text', blob: 'integer', offset: 'integer', wanted: 'integer' }, (db, input) =>
-  db
-    .insertInto('blobHoldings')
-    .columns(['chunk', 'blob', 'offset', 'wanted'])
-    .expression(sql`select * from ${input} where true`)
-    .onConflict((conflict) => conflict.doNothing()),
-);
-
 const selectPages = statement((db, $: Params<{ blob: number; from: number; to: number }>) => {
   const pages = db.selectFrom('blobRecipes').where('blob', '=', $.blob);
   const covering = pages.select('offset').where('offset', '<=', $.from).orderBy('offset', 'desc').limit(sql.lit(1));
@@ -39,29 +31,12 @@ const countPages = statement((db, $: Params<{ blob: number }>) =>
   db.selectFrom('blobRecipes').select(db.fn.countAll<number>().as('count')).where('blob', '=', $.blob),
 );
 
-const selectOffsets = statement((db, $: Params<{ blob: number; ids: string[] }>, dialect) =>
-  db
-    .selectFrom('blobHoldings')
-    .select(['chunk', 'offset', 'wanted'])
-    .where(dialect.among('chunk', $.ids))
-    .where('blob', '=', $.blob),
-);
-
-/** Where in a blob each of these chunks is, if at all. Of several places, one. */
-export function holdingsIn(tx: Transaction, blob: number, ids: string[]) {
-  return tx.all(selectOffsets, { blob, ids });
-}
-
-/** Stores pages, none of them empty, and the way back from each of their chunks. */
-export function addPages(tx: Transaction, pages: Page[], isWanted: (id: string) => boolean): void {
+/** Stores pages, none of them empty. */
+export function addPages(tx: Transaction, pages: Page[]): void {
   const rows = pages.map(({ blob, chunks }) => {
     return { blob, offset: (chunks[0] as PlacedChunk).offset, size: sizeOf(chunks), recipe: encodeRecipe(chunks) };
   });
   tx.run(insertPages, { rows });
-  const holdings = pages.flatMap(({ blob, chunks }) =>
-    chunks.map(({ id, offset }) => ({ chunk: id, blob, offset, wanted: Number(isWanted(id)) })),
-  );
-  tx.run(insertHoldings, { rows: holdings });
 }
 
 /** The next few pages that reach past `from` and start before `to`. */

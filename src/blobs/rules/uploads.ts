@@ -1,23 +1,22 @@
-import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { demand } from '../../support/errors.js';
+import { partition } from '../../support/groups.js';
 import { scoped } from '../../support/scope.js';
 import type { Caller } from '../../support/service.js';
 import { lapsedUploadError } from '../errors.js';
 import { encodeRecipe, place, sizeOf } from '../format/recipe.js';
 import type { FinishRequest, OfferRequest } from '../messages.js';
-import { type ChunkRow, isWanted, statement } from '../tables.js';
+import { type ChunkRow, type Holding, statement } from '../tables.js';
 import { holdReusable, markChunks, recordChunks } from './chunks.js';
 import { inherit, unseat } from './healing.js';
+import { holdings, holdingsOf, wants, wantsAny } from './holdings.js';
 import { findBlob, keepBlob, keepBlobs, lend } from './keeping.js';
-import { addPages, holdingsIn, measure, readPages, readStarting } from './recipes.js';
+import { addPages, measure, readPages, readStarting } from './recipes.js';
 import { addRefs, dropRef, holdBlobs } from './refs.js';
 
 // An upload is a blob without an id yet. Its holdings keep its chunks, both those that it has sent and
 // those that it reuses, and a loan to its owner keeps it.
-
-type OfChunks = Params<{ blob: number; ids: string[] }>;
 
 const upsertUpload = statement((db, $: Params<{ id: string; now: number }>) =>
   db
@@ -33,19 +32,6 @@ const lockUpload = statement((db, $: Params<{ id: string }>, dialect) =>
 
 const selectUpload = statement((db, $: Params<{ id: string }>) =>
   db.selectFrom('blobs').select('seq').where('id', '=', $.id),
-);
-
-const setWanted = statement((db, $: OfChunks & Params<{ wanted: number }>, dialect) =>
-  db
-    .updateTable('blobHoldings')
-    .set({ wanted: $.wanted })
-    .where(dialect.among('chunk', $.ids))
-    .where('blob', '=', $.blob)
-    .returning('chunk'),
-);
-
-const findWanted = statement((db, $: Params<{ blob: number }>) =>
-  db.selectFrom('blobHoldings').select('blob').where('blob', '=', $.blob).where(isWanted).limit(sql.lit(1)),
 );
 
 const publish = statement((db, $: Params<{ seq: number; id: string; size: number; now: number }>) =>
@@ -73,37 +59,55 @@ export async function offer(tx: Transaction, caller: Caller, { upload, offset, c
   };
   addRefs(tx, [lend(tx, caller, upload, { seq: blob, id: '' })]);
 
-  const [[earlier], reusable] = await Promise.all([readPages(tx, blob, offset, end), holdReusable(tx, caller, ids)]);
-  if (!earlier) addPages(tx, [{ blob, chunks: place(chunks, offset) }], (id) => !reusable.has(id));
+  const [[earlier], reusable, held, wanted] = await Promise.all([
+    readPages(tx, blob, offset, end),
+    holdReusable(tx, caller, ids),
+    holdings.find(tx, blob, ids),
+    wants.find(tx, blob, ids),
+  ]);
+  const page = { blob, chunks: place(chunks, offset) };
+  if (!earlier) addPages(tx, [page]);
   else {
     const repeated = earlier.offset === offset && encodeRecipe(chunks).equals(earlier.recipe);
     demand(repeated, 'These chunks overlap others of the same upload');
   }
 
-  const firsts = (await holdingsIn(tx, blob, ids)).filter((row) => row.offset >= offset && row.offset < end);
-  const isLacking = ({ chunk, wanted }: (typeof firsts)[number]) => wanted === 1 || !reusable.has(chunk);
-  return {
-    lacking: firsts.filter(isLacking).map(({ chunk }) => chunk),
-    reused: firsts.filter((row) => !isLacking(row)).map(({ chunk }) => reusable.get(chunk) as ChunkRow),
-  };
+  const unlisted = new Set(ids).difference(chunksOf([...held, ...wanted]));
+  const fresh = holdingsOf(page).filter(({ chunk }) => unlisted.delete(chunk));
+  const [present, absent] = partition(fresh, ({ chunk }) => reusable.has(chunk));
+  holdings.add(tx, present);
+  wants.add(tx, absent);
+
+  const firsts = chunksOf([...held, ...wanted, ...fresh].filter((row) => row.offset >= offset && row.offset < end));
+  const awaited = chunksOf(wanted);
+  const [lacking, reused] = partition([...firsts], (id) => awaited.has(id) || !reusable.has(id));
+  return { lacking, reused: reused.map((id) => reusable.get(id) as ChunkRow) };
 }
 
 /** Makes an upload wait for chunks that it meant to reuse, and that have turned out to be damaged. */
 export async function wantAgain(tx: Transaction, caller: Caller, upload: string, damaged: ChunkRow[]) {
   const blob = await requireUpload(tx, caller, upload);
+  const ids = damaged.map(({ id }) => id);
   await markChunks(tx, damaged, true);
-  tx.run(setWanted, { blob, ids: damaged.map(({ id }) => id), wanted: 1 });
+  wants.add(tx, await holdings.find(tx, blob, ids));
 }
 
 /** Records the chunks that an upload has listed. Any others stay dead space in their pack. */
 export async function supply(tx: Transaction, caller: Caller, upload: string, chunks: ChunkRow[]): Promise<void> {
   const blob = await requireUpload(tx, caller, upload);
-  const listed = await tx.all(setWanted, { blob, ids: chunks.map(({ id }) => id), wanted: 0 });
-  const ids = new Set(listed.map(({ chunk }) => chunk));
+  const ids = chunks.map(({ id }) => id);
+  const [held, wanted] = await Promise.all([holdings.find(tx, blob, ids), wants.find(tx, blob, ids)]);
+  const listed = chunksOf([...held, ...wanted]);
   await recordChunks(
     tx,
-    chunks.filter(({ id }) => ids.has(id)),
+    chunks.filter(({ id }) => listed.has(id)),
   );
+  wants.drop(tx, blob, ids);
+  holdings.add(tx, wanted);
+}
+
+function chunksOf(rows: Holding[]): Set<string> {
+  return new Set(rows.map(({ chunk }) => chunk));
 }
 
 export async function finish(tx: Transaction, caller: Caller, { upload, id, keeping }: FinishRequest): Promise<void> {
@@ -114,7 +118,7 @@ export async function finish(tx: Transaction, caller: Caller, { upload, id, keep
     return void (await keepBlob(tx, caller, id, keeping));
   }
 
-  const size = (await tx.first(findWanted, { blob: seq })) ? undefined : await measure(tx, seq, id);
+  const size = (await wantsAny(tx, seq)) ? undefined : await measure(tx, seq, id);
   if (size === undefined) throw lapsedUploadError();
 
   const twin = (await holdBlobs(tx, [id])).get(id);

@@ -5,6 +5,7 @@ import { batchLength } from '../../support/limits.js';
 import { weightOfPack } from '../chunk-store.js';
 import { decodeRecipe, entryBytes } from '../format/recipe.js';
 import { deleteUnheldChunks } from '../rules/chunks.js';
+import { holdings, wants } from '../rules/holdings.js';
 import { type BlobTables, isCondemned, statement } from '../tables.js';
 import type { Stage } from './stage.js';
 
@@ -30,10 +31,6 @@ const deletePage = statement((db, $: Params<{ blob: number; offset: number }>) =
   db.deleteFrom('blobRecipes').where('blob', '=', $.blob).where('offset', '=', $.offset),
 );
 
-const deleteHoldings = statement((db, $: Params<{ blob: number; ids: string[] }>, dialect) =>
-  db.deleteFrom('blobHoldings').where(dialect.among('chunk', $.ids)).where('blob', '=', $.blob),
-);
-
 const deleteBare = statement((db, $: OfBlobs, dialect) => {
   const page = db.selectFrom('blobRecipes').select('blob').where(sql<boolean>`blob = blobs.seq`).limit(sql.lit(1));
   return db.deleteFrom('blobs').where(dialect.among('seq', $.blobs)).where(sql<boolean>`${page} is null`);
@@ -46,7 +43,7 @@ async function dismantle(tx: Transaction): Promise<boolean> {
 
   const freed = pages.flatMap((page) => {
     const ids = decodeRecipe(page).map(({ id }) => id);
-    tx.run(deleteHoldings, { blob: page.blob, ids });
+    for (const list of [holdings, wants]) list.drop(tx, page.blob, ids);
     tx.run(deletePage, page);
     return ids;
   });

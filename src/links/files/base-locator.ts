@@ -1,7 +1,8 @@
 import { encodeRecipe, type PlacedChunk, sizeOf } from '../../blobs/format/recipe.js';
 import { listHolders } from '../../blobs/rules/catalog.js';
+import { holdings } from '../../blobs/rules/holdings.js';
 import { findBlob } from '../../blobs/rules/keeping.js';
-import { holdingsIn, readStarting } from '../../blobs/rules/recipes.js';
+import { readStarting } from '../../blobs/rules/recipes.js';
 import type { FoundBlob } from '../../blobs/rules/refs.js';
 import { strideBytes } from '../../blobs/sizes.js';
 import type { Transaction } from '../../db/transaction.js';
@@ -38,8 +39,8 @@ export class BaseLocator {
     const present = chunks.filter(({ id }) => !lacking.has(id));
     const presentIds = present.map(({ id }) => id);
     const anchorsIn = async (blob: FoundBlob | undefined) => {
-      const holdings = blob ? await holdingsIn(tx, blob.seq, presentIds) : [];
-      const offsets = new Map(holdings.map(({ chunk, offset }) => [chunk, offset]));
+      const held = blob ? await holdings.find(tx, blob.seq, presentIds) : [];
+      const offsets = new Map(held.map(({ chunk, offset }) => [chunk, offset]));
       // A chunk that is repeated, such as one of zeros, says nothing of where it is.
       const single = present.filter(
         ({ id }, index) => offsets.has(id) && present[index - 1]?.id !== id && present[index + 1]?.id !== id,
