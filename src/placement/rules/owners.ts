@@ -14,11 +14,14 @@ export interface Ownership {
   missedGroup?: string;
 }
 
+/** As an inner join it could be planned from the other side, and so it could with a plain test for null. */
 const selectStored = bulk({ at: 'integer', key: 'text' }, (db, input, $: Params<{ prefix: string; now: number }>) =>
   db
     .selectFrom(input)
-    .innerJoin('assignments', (join) => join.on(sql<boolean>`id = ${$.prefix} || input.key`))
-    .select(['input.at', 'member', 'token', 'idleAt', checksumOfKey(db, sql.ref('input.key'), $.now).as('checksum')]),
+    .leftJoin('assignments', (join) => join.on(sql<boolean>`id = ${$.prefix} || input.key`))
+    .where(sql<boolean>`coalesce(token, 0) > 0`)
+    .select(['input.at', 'member', 'token', 'idleAt', checksumOfKey(db, sql.ref('input.key'), $.now).as('checksum')])
+    .$narrowType<{ token: number }>(),
 );
 
 /** `rows` are those of `keys` that are stored, each with its place in that list. */
