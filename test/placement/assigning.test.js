@@ -93,6 +93,14 @@ onEachTarget((newPlace) => {
     expect(sharesOf(await assignAll(placement, 60, undefined, 'd'))).toEqual({ w1: 50, w2: 10 });
   });
 
+  test('keys that come together go to few workers, whose shares stay within a twentieth', async () => {
+    const { placement } = await poolWith('w1', 'w2', 'w3', 'w4');
+    await assignAll(placement, 4000);
+    expect(Object.keys(sharesOf(await assignAll(placement, 40, undefined, 'b')))).toHaveLength(1);
+    const held = (await placement.workers()).map(({ keys }) => keys);
+    expect(Math.max(...held) / Math.min(...held)).toBeLessThan(1.051);
+  });
+
   test('required labels must all match', async () => {
     const big = { id: 'big', labels: { gpu: 'a=1', ram: 64 } };
     const { placement } = await poolWith(big, { id: 'small', labels: { gpu: 'a=1' } }, 'plain');

@@ -77,7 +77,8 @@ onEachTarget((newPlace) => {
     const gpu = await joinAndRecord(placement, { id: 'gpu', labels: { gpu: true } });
 
     const drained = w1.drain();
-    await expect.poll(async () => (await plain.keys()).length).toBe(1250);
+    await expect.poll(async () => (await plain.keys()).length + (await gpu.keys()).length).toBe(2500);
+    expect(Math.abs((await plain.keys()).length - 1250)).toBeLessThan(1250 * 0.03);
     expect(await placement.lookup('slow')).toEqual(slow);
     saved.resolve();
     await drained;
