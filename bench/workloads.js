@@ -114,10 +114,10 @@ export async function reportPickups(client) {
 
 export async function idle(client) {
   const stop = client.work(8, () => {});
-  // V8 shrinks its heaps once, some seconds after a process goes quiet.
-  await sleep(20_000);
+  await sleep(10_000);
   const before = process.cpuUsage();
-  const [seconds] = await timed(() => sleep(10_000));
+  // V8 shrinks its heaps once, some time after a process goes quiet. In a short spell that would be most of the figure.
+  const [seconds] = await timed(() => sleep(60_000));
   const { user, system } = process.cpuUsage(before);
   await stop();
   return { percent: (user + system) / seconds / 10_000 };

@@ -5,6 +5,7 @@ import type { Access, Driver } from './driver.js';
 import { GroupCommit, type MergedRule } from './group-commit.js';
 import { Notices } from './notices.js';
 import { Publisher } from './publisher.js';
+import { SharedReads } from './shared-reads.js';
 import { type Chore, type Rule, Transaction } from './transaction.js';
 
 /** The application's own calls have finished by now, so only upkeep and heartbeats are given up. */
@@ -21,6 +22,7 @@ export class Database {
   readonly chores: Chore[] = [];
   readonly #driver: Driver;
   readonly #commits: GroupCommit;
+  readonly #reads = new SharedReads((rule) => this.#transact('read', rule));
   readonly #publisher: Publisher;
   readonly #gate = new Gate();
   readonly #closing = new AbortController();
@@ -38,9 +40,9 @@ export class Database {
     return this.#closing.signal;
   }
 
-  /** Runs `rule` on one snapshot of committed data. */
+  /** Runs `rule` on one snapshot of committed data, which other reads may share. */
   read<Result>(rule: Rule<Result>): Promise<Result> {
-    return this.#gate.pass(() => this.#transact('read', rule));
+    return this.#gate.pass(() => this.#reads.submit(rule));
   }
 
   /** Runs `rule` in the next shared commit. If it throws, it alone fails, and has written nothing. */

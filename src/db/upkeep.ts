@@ -9,6 +9,7 @@ import type { Database } from './database.js';
 export const idleMs = 1000;
 /** The same, for a task that notices wake, or whose work can wait. */
 export const longIdleMs = 5000;
+const earlyMs = 5;
 
 /** How long a task rests after a look that found nothing. One that grows with the data is then made less often. */
 export function restAfter(lookMs: number): number {
@@ -32,6 +33,13 @@ export interface UpkeepTask {
   run(db: Database, leads: Leads): Promise<number>;
 }
 
+/** Cuts a long wait short, to end on a whole second. Idle tasks then wake together, and share one read. */
+function inStep(startedAt: number, waitMs: number): number {
+  // A timer may fire a moment early, and must not then be set for that same second.
+  const overMs = ((startedAt + waitMs + earlyMs) % idleMs) - earlyMs;
+  return waitMs < idleMs ? waitMs : waitMs - Math.max(0, overMs);
+}
+
 /** Repeats `task` until the database closes. */
 export async function keepUp(
   task: UpkeepTask,
@@ -50,7 +58,7 @@ export async function keepUp(
       return idleMs;
     });
     if (task.gapMs) await pause(task.gapMs, db.closing);
-    const leftMs = remainderMs(clock, startedAt, waitMs);
+    const leftMs = remainderMs(clock, startedAt, inStep(startedAt, waitMs));
     if (leftMs > 0) await bell.wait(leftMs, clock);
     else await nextTurn();
   }

@@ -61,6 +61,25 @@ onEachDatabase((newPlace) => {
     expect(await notesIn(db)).toEqual([...'abde']);
   });
 
+  test('reads made in one turn share a transaction, and one that fails does so alone', async () => {
+    const db = await openDatabase(newPlace());
+    await db.write((tx) => tx.run(insertNote, { text: 'a' }));
+    expect(new Set(await Promise.all(range(20).map(() => db.read((tx) => tx)))).size).toBe(1);
+
+    const selectAbsent = statement((db) => db.selectFrom('absent').selectAll());
+    const [before, broken, thrown, after] = await Promise.allSettled([
+      notesIn(db),
+      db.read((tx) => tx.all(selectAbsent, {})),
+      db.read(() => expect.unreachable('thrown')),
+      notesIn(db),
+    ]);
+    expect([before.value, after.value]).toEqual([['a'], ['a']]);
+    expect([broken.reason.message, thrown.reason.message]).toEqual([
+      expect.stringMatching(/absent/),
+      expect.stringMatching(/thrown/),
+    ]);
+  });
+
   test('a read never sees an open write', async () => {
     const db = await openDatabase(newPlace());
     let reading;
