@@ -4,6 +4,8 @@ const sizes = { least: 32 * 1024, most: 16 * 1024 * 1024 };
 const flights = { least: 2, most: 24 };
 /** It holds what lands in this many of its quickest round trips, and this long. */
 const span = { trips: 2.5, ms: 25 };
+/** How long a window stays at its least before it doubts that a round trip can still be as quick as it was. */
+const doubtMs = 3000;
 
 /** A call that is under way, and about how many bytes it moves. */
 export interface Flight<Result> {
@@ -23,7 +25,7 @@ export class Window {
   #turn: Promise<unknown> = Promise.resolve();
   #flying = 0;
   #carried = 0;
-  #quickestMs = Infinity;
+  #quickest = { ms: Infinity, at: performance.now() };
   #recent = { bytes: 0, at: 0 };
 
   get isIdle(): boolean {
@@ -50,7 +52,13 @@ export class Window {
 
   #isFull(): boolean {
     const { size: count } = this.#landings;
+    if (this.#isInDoubt()) return count > 0;
     return count >= flights.most || (count >= flights.least && this.#flying >= this.#size());
+  }
+
+  /** The next call then goes alone, to time a trip with none of our own queue in it. */
+  #isInDoubt(): boolean {
+    return this.#recentBytes() < sizes.least && performance.now() - this.#quickest.at > doubtMs;
   }
 
   #size(): number {
@@ -58,16 +66,17 @@ export class Window {
   }
 
   #recentBytes(): number {
-    const spanMs = span.trips * this.#quickestMs + span.ms;
+    const spanMs = span.trips * this.#quickest.ms + span.ms;
     return this.#recent.bytes * Math.exp((this.#recent.at - performance.now()) / spanMs);
   }
 
   #track(bytes: number, landing: Promise<unknown>): void {
-    const startedAt = performance.now();
+    const [startedAt, afresh] = [performance.now(), this.#isInDoubt()];
     this.#flying += bytes;
     this.#landings.add(landing);
     const land = () => {
-      this.#quickestMs = Math.min(this.#quickestMs, performance.now() - startedAt);
+      const trip = { ms: performance.now() - startedAt, at: performance.now() };
+      if (afresh || trip.ms < this.#quickest.ms) this.#quickest = trip;
       this.#flying -= bytes;
       this.#carried += bytes;
       this.#landings.delete(landing);
