@@ -53,6 +53,9 @@ export interface Dialect {
   /** True where `column` is among what `rows` selects. That runs first, and its rows are then looked up. */
   amongRows(column: string, rows: Expression<unknown>): Expression<SqlBool>;
 
+  /** `table`, to be joined on `match`, so that its rows are looked up and it is never scanned. */
+  sought(table: string, match: Expression<SqlBool>): RawBuilder<unknown>;
+
   /** The rows passed to a bulk statement, as a table named `input`. */
   input<Columns extends InputColumns>(columns: Columns): AliasedRawBuilder<InputRow<Columns>, 'input'>;
 

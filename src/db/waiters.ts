@@ -39,20 +39,16 @@ export class Waiters {
   async wait(topic: string, key: string, signal: AbortSignal): Promise<void> {
     this.#db.closing.throwIfAborted();
     const { waiters, unlisten } = this.#topics.getOrInsertComputed(topic, () => this.#listen(topic));
-    let leave = () => {};
+    const { promise, resolve, reject } = Promise.withResolvers<void>();
+    const waiter = { key, resolve, reject };
+    const unfollow = onAbort(signal, () => reject(abortError(signal)));
+    waiters.add(waiter);
+    this.#look([waiter]);
     try {
-      await new Promise<void>((resolve, reject) => {
-        const waiter = { key, resolve, reject };
-        const unfollow = onAbort(signal, () => reject(abortError(signal)));
-        leave = () => {
-          unfollow();
-          waiters.delete(waiter);
-        };
-        waiters.add(waiter);
-        this.#look([waiter]);
-      });
+      await promise;
     } finally {
-      leave();
+      unfollow();
+      waiters.delete(waiter);
       if (waiters.size === 0) {
         unlisten();
         this.#topics.delete(topic);

@@ -49,6 +49,8 @@ export function postgresDialect(schema: string): Dialect {
     among: (column, list) => sql`${sql.ref(column)} = any(${list})`,
     // As a join, it could be planned from the other side.
     amongRows: (column, rows) => sql`${sql.ref(column)} = any(array${rows})`,
+    // The offset keeps it from being merged into a plain join.
+    sought: (name, match) => sql`lateral (select * from ${table(name)} where ${match} offset 0)`,
 
     input<Columns extends InputColumns>(columns: Columns) {
       const arrays = Object.entries(columns).map(([name, type]) => inputColumn(name, type));

@@ -36,6 +36,7 @@ export function sqliteDialect(): Dialect {
     primaryKey: (sequence) => sequence,
     among: (column, list) => sql`${sql.ref(column)} in (select value from json_each(${list}))`,
     amongRows: (column, rows) => sql`${sql.ref(column)} in ${rows}`,
+    sought: (table) => sql.table(table),
 
     input<Columns extends InputColumns>(columns: Columns) {
       const names = Object.keys(columns);

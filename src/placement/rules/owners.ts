@@ -2,7 +2,7 @@ import { sql } from 'kysely';
 import type { Params } from '../../db/statement.js';
 import type { Transaction } from '../../db/transaction.js';
 import { scoped } from '../../support/scope.js';
-import { bulk, type MemberRow } from '../tables.js';
+import { type AssignmentRow, bulk, type MemberRow } from '../tables.js';
 import { checksumOfKey } from './checksums.js';
 import { liveMembers } from './members.js';
 
@@ -14,15 +14,15 @@ export interface Ownership {
   missedGroup?: string;
 }
 
-/** As an inner join it could be planned from the other side, and so it could with a plain test for null. */
-const selectStored = bulk({ at: 'integer', key: 'text' }, (db, input, $: Params<{ prefix: string; now: number }>) =>
-  db
+type Sought = Params<{ prefix: string; now: number }>;
+
+const selectStored = bulk({ at: 'integer', key: 'text' }, (db, input, $: Sought, dialect) => {
+  const match = sql<boolean>`id = ${$.prefix} || input.key`;
+  return db
     .selectFrom(input)
-    .leftJoin('assignments', (join) => join.on(sql<boolean>`id = ${$.prefix} || input.key`))
-    .where(sql<boolean>`coalesce(token, 0) > 0`)
-    .select(['input.at', 'member', 'token', 'idleAt', checksumOfKey(db, sql.ref('input.key'), $.now).as('checksum')])
-    .$narrowType<{ token: number }>(),
-);
+    .innerJoin(dialect.sought('assignments', match).$castTo<AssignmentRow>().as('stored'), (join) => join.on(match))
+    .select(['input.at', 'member', 'token', 'idleAt', checksumOfKey(db, sql.ref('input.key'), $.now).as('checksum')]);
+});
 
 /** `rows` are those of `keys` that are stored, each with its place in that list. */
 export async function readKeys(tx: Transaction, pool: string, keys: string[]) {

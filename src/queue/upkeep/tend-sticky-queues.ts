@@ -13,6 +13,9 @@ import { poolOf } from '../rules/sticky.js';
 import { inState, statement, unrouted } from '../tables.js';
 import { topics } from '../topics.js';
 
+/** A little under the time between passes, which varies. Notices can bring more of them. */
+const spreadGapMs = 0.9 * idleMs;
+
 type OfRoute = Params<{ queue: string; route: number }>;
 
 const selectNextRoute = statement((db, $: OfRoute) =>
@@ -58,7 +61,7 @@ export function tendStickyQueues(clock: Clock): UpkeepTask {
       for (const { queue, deadRoutes } of queues) for (const route of deadRoutes) await freeJobs(db, queue, route);
 
       const uneven = queues.filter(({ uneven }) => uneven);
-      if (uneven.length > 0 && Math.abs(clock.now() - spreadAt) >= idleMs && (await leads())) {
+      if (uneven.length > 0 && Math.abs(clock.now() - spreadAt) >= spreadGapMs && (await leads())) {
         spreadAt = clock.now();
         for (const { queue } of uneven) await db.write((tx) => spreadKeys(tx, poolOf(queue)));
       }
