@@ -11,6 +11,7 @@ import type { ExchangeRequest, ExchangeResponse } from './messages.js';
 import { exchange, requireHolder } from './rules/exchange.js';
 import { extendDeadline } from './rules/extend.js';
 import { attachFile } from './rules/files.js';
+import { Fronts } from './rules/fronts.js';
 import { readInputs } from './rules/inputs.js';
 import { recordReport } from './rules/report.js';
 import { releaseStrays, review } from './rules/review.js';
@@ -21,9 +22,10 @@ const lengthyOutcomes = 128;
 
 export function workService(context: Context, idleWorkers: IdleWorkers): Implementation<typeof Work> {
   const { db, clock, random } = context;
+  const fronts = new Fronts();
   const exchangeNow = (request: ExchangeRequest, { caller }: Call) =>
     db[request.outcomes.length < lengthyOutcomes ? 'write' : 'writeLengthy']((tx) =>
-      exchange(tx, caller, request, random),
+      exchange(tx, caller, request, random, fronts),
     );
 
   async function exchangeWhenReady(request: ExchangeRequest, call: Call, signal: AbortSignal) {

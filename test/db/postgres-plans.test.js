@@ -80,7 +80,8 @@ async function useEveryFeature(waybill, clock) {
   queue.work(({ attempt, log }) => log('ran') ?? (attempt > 1 ? 'result' : Promise.reject(new Error('once'))));
   waybill.queue('plain').work(() => {});
   await waybill.queue('plain').waitForResult(await waybill.queue('plain').add(1));
-  await queue.drained();
+  await waybill.queue('plain').addMany(range(3000).map((n) => ({ data: n })));
+  await Promise.all([queue.drained(), waybill.queue('plain').drained()]);
 
   const watched = waybill.queue('watched');
   const [input] = await watched.addMany([{ data: 1 }, { data: 2, delay: '1d' }, { data: 3 }]);

@@ -7,6 +7,7 @@ import type { ClaimedJob, ExchangeRequest } from '../messages.js';
 import { lossesOfSuspect, unrouted } from '../tables.js';
 import { topics } from '../topics.js';
 import { filesOf } from './files.js';
+import type { Fronts } from './fronts.js';
 import { Allowance, startLimitMs } from './limits.js';
 import { keyOf } from './lines.js';
 import { start } from './moves.js';
@@ -33,12 +34,16 @@ export async function claimJobs(
   caller: Caller,
   request: ExchangeRequest,
   settled: Promise<unknown>,
+  fronts: Fronts,
 ): Promise<Claimed> {
   const { queue, clientId, suspects, ahead = 0 } = request;
   if (request.take === 0) return { jobs: [] };
   const lock = clientId === onDeadline ? lockNext.all : suspects ? lockNext.suspects : lockNext.usual;
   const order = { queue, route: unrouted, take: Math.min(request.take, batchLimits.items), now: tx.now };
-  const [settings, plain] = await Promise.all([settingsOf(tx, queue), tx.all(lock.ifPlain, order)]);
+  const [settings, plain] = await Promise.all([
+    settingsOf(tx, queue),
+    lock === lockNext.usual ? fronts.lockNext(tx, order) : tx.all(lock.ifPlain, order),
+  ]);
   if (!isSpecial(settings)) return { jobs: await startJobs(tx, request, settings, plain) };
   if (settings.paused) return { jobs: [] };
 

@@ -4,6 +4,7 @@ import type { Caller } from '../../support/service.js';
 import { onDeadline } from '../hold.js';
 import type { ExchangeRequest } from '../messages.js';
 import { type Claimed, claimJobs } from './claim.js';
+import type { Fronts } from './fronts.js';
 import { confirmStarts } from './limits.js';
 import { settleJobs } from './settle.js';
 
@@ -13,10 +14,11 @@ export async function exchange(
   caller: Caller,
   request: ExchangeRequest,
   random: () => number,
+  fronts: Fronts,
 ): Promise<Claimed & { refused: string[] }> {
   confirmStarts(tx, request);
   const settling = settleJobs(tx, request, random);
-  const claim = () => claimJobs(tx, caller, request, settling);
+  const claim = () => claimJobs(tx, caller, request, settling, fronts);
   // Jobs that go back come before the rest. Otherwise the claim need not wait a round trip.
   const givesBack = request.outcomes.some(({ unfinished }) => unfinished);
   const [{ refused, tied }, claimed] = await Promise.all([

@@ -11,14 +11,32 @@ export interface Order {
   now: number;
 }
 
+/** A place in the order of ready jobs. */
+export interface Front {
+  rank: number;
+  runAt: number;
+}
+
 export const mayStart = (now: Expression<number>) =>
   sql<boolean>`(start_by is null or attempt > 0 or start_by > ${now})`;
 
 const findSpecial = (db: Kysely<Tables>, $: Params<Order>) =>
   db.selectFrom('queues').select('name').where('name', '=', $.queue).where('special', '=', sql.lit(1));
 
-const lockNextWhere = (kind: Expression<boolean>, { onlyIfPlain = false, ordered = false, owned = false }) =>
-  statement((db, $: Params<Order & Partial<OwnerLookup>>, dialect) =>
+const findMoreUrgent = (db: Kysely<Tables>, $: Params<Order & Partial<Front>>) =>
+  db
+    .selectFrom('jobs')
+    .select('seq')
+    .where('queue', '=', $.queue)
+    .where('route', '=', $.route)
+    .where(inState('waiting'))
+    .where(sql<boolean>`rank < ${$.rank}`);
+
+const lockNextWhere = (
+  kind: Expression<boolean>,
+  { onlyIfPlain = false, ordered = false, owned = false, fromFront = false },
+) =>
+  statement((db, $: Params<Order & Partial<OwnerLookup & Front>>, dialect) =>
     db
       .selectFrom('jobs')
       .select([
@@ -43,6 +61,9 @@ const lockNextWhere = (kind: Expression<boolean>, { onlyIfPlain = false, ordered
       .where('route', '=', $.route)
       .where(kind)
       .where(mayStart($.now))
+      .$if(fromFront, (jobs) =>
+        jobs.where(sql<boolean>`rank = ${$.rank} and run_at >= ${$.runAt} and not exists ${findMoreUrgent(db, $)}`),
+      )
       .orderBy('rank')
       .orderBy('runAt')
       .orderBy('seq')
@@ -73,6 +94,12 @@ export const lockNextOfSticky = {
   routed: lockNextWhere(isClaimable, { ordered: true }),
   open: lockNextWhere(isClaimable, { owned: true }),
   openOrdered: lockNextWhere(isClaimable, { owned: true, ordered: true }),
+};
+
+/** The same for a plain queue with a backlog. `fromFront` finds nothing once a job of a higher priority is ready. */
+export const lockNextOfBacklog = {
+  fromStart: lockNextWhere(isClaimable, { onlyIfPlain: true, ordered: true }),
+  fromFront: lockNextWhere(isClaimable, { onlyIfPlain: true, fromFront: true }),
 };
 
 export type ReadyJob = ReturnType<typeof lockNext.usual.any.compile> extends CompiledQuery<infer Row> ? Row : never;
