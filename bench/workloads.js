@@ -144,9 +144,15 @@ export async function crowded(client, { state }) {
     await queue.addMany(Array.from({ length: 1000 }, () => ({ data: make(n++), ...options })));
   if (state === 'done') await workJobs(client, 1_000_000, 64);
 
-  const full = await addThenWork(client, shape);
+  // PostgreSQL vacuums once a minute, for some seconds. One round would lie wholly inside that, or wholly outside.
+  let secondsPerJob = 0;
+  for (let round = 0; round < 3; round++) secondsPerJob += 1 / (await addThenWork(client, shape)).rate / 3;
   const [seconds] = await timed(() => queue.counts());
-  return { share: full.rate / empty.rate, countsMs: seconds * 1000, megabytes: process.resourceUsage().maxRSS / 1000 };
+  return {
+    share: 1 / secondsPerJob / empty.rate,
+    countsMs: seconds * 1000,
+    megabytes: process.resourceUsage().maxRSS / 1000,
+  };
 }
 
 /** Like `throughput`, with the jobs spread over many queues that each have a worker. */
