@@ -57,13 +57,8 @@ export async function assignKeys(tx: Transaction, pool: string, wishes: Wish[]):
     const idleAt = idleTime(tx, idleMs);
     if (nearlyIdle.length > 0) tx.run(updateIdleAt, { ids: nearlyIdle, idleAt });
 
-    const groups = hasGroups
-      ? await groupsOf(
-          tx,
-          pool,
-          keys.filter((key) => !owners.has(key)),
-        )
-      : undefined;
+    const free = keys.filter((key) => !owners.has(key));
+    const groups = hasGroups ? await groupsOf(tx, pool, free) : undefined;
     const chooser = new Chooser(pool, members);
     const claims = new Map<string, Claim>();
     for (const entry of open) {

@@ -14,9 +14,9 @@ export interface Ownership {
   missedGroup?: string;
 }
 
-type Sought = Params<{ prefix: string; now: number }>;
+type OfPool = Params<{ prefix: string; now: number }>;
 
-const selectStored = bulk({ at: 'integer', key: 'text' }, (db, input, $: Sought, dialect) => {
+const selectStored = bulk({ at: 'integer', key: 'text' }, (db, input, $: OfPool, dialect) => {
   const match = sql<boolean>`id = ${$.prefix} || input.key`;
   return db
     .selectFrom(input)
@@ -26,9 +26,9 @@ const selectStored = bulk({ at: 'integer', key: 'text' }, (db, input, $: Sought,
 
 /** `rows` are those of `keys` that are stored, each with its place in that list. */
 export async function readKeys(tx: Transaction, pool: string, keys: string[]) {
-  const sought = { prefix: scoped(pool, ''), now: tx.now, rows: keys.map((key, at) => ({ at, key })) };
+  const params = { prefix: scoped(pool, ''), now: tx.now, rows: keys.map((key, at) => ({ at, key })) };
   // Keys are read before members. The other way round, a key could name a member that we had not seen join.
-  const [rows, members] = await Promise.all([tx.all(selectStored, sought), liveMembers(tx, pool)]);
+  const [rows, members] = await Promise.all([tx.all(selectStored, params), liveMembers(tx, pool)]);
   const live = new Map<number | null, MemberRow>(members.map((member) => [member.id, member]));
   return { rows, members, live };
 }
